@@ -194,6 +194,7 @@ def test_an_error_quotes_nothing_from_a_secret(body, message):
         ("(json.encode({1, nil, 3})), (json.encode({1, a = 2})), (json.encode({print}))", [None, None, None]),
         ("(function() local t = {} t[1] = t return (json.encode(t)) end)()", [None]),
         (r"sprig.regexMatch('^v\\d+$', 'v12'), (sprig.regexMatch('(', ''))", [True, None]),
+        (r"sprig.regexMatch('^a$', 'a\0b'), (sprig.regexMatch('^a\0c', 'a\0b'))", [False, False]),
         ("sprig.semverCompare('^1.2', '1.9.0'), (sprig.semverCompare('^1.2', 'x y'))", [True, None]),
     ],
 )

@@ -64,6 +64,23 @@ async def test_cel_tells_a_missing_field_from_an_error():
         assert hidden == "CEL rule 'r0' failed (the cause could quote a Secret)"
 
 
+async def test_cel_reads_a_string_with_a_nul_whole_or_says_that_it_cannot():
+    def holding(**fields):
+        return [msgspec.json.encode(fields)]
+
+    small = holding(text="a\0b", keys={"k\0x": 1, "k\0y": 2})
+    cases = {
+        "size(resource.text) == 3 && resource.text.endsWith('b') // a comment": True,
+        "resource.text == 'a'": False,
+        "size(resource.keys) == 2 && !('k' in resource.keys)": True,
+        "resource.missing": False,
+    }
+    async with open_sandbox(Limits()) as sandbox:
+        assert {rule: await outcome(sandbox, rules(rule, objects=small)) for rule in cases} == cases
+        assert "holds a NUL" in await outcome(sandbox, rules("true", objects=holding(text="\0" * 20_000)))
+        assert await outcome(sandbox, rules("true", objects=holding(text=r"\u0000" * 20_000))) is True
+
+
 async def test_any_rule_or_the_script_selects_and_the_script_runs_last():
     raises = "function evaluate() error('ran') end"
     async with open_sandbox(Limits()) as sandbox:
