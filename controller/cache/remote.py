@@ -1,6 +1,8 @@
 """Caches of other clusters, each opened from a kubeconfig and closed when nobody reads it."""
 
+import random
 from hashlib import sha256
+from itertools import count
 
 import anyio
 from anyio.abc import TaskGroup
@@ -8,7 +10,7 @@ from anyio.abc import TaskGroup
 from quiesce.controller.api.client import Client
 from quiesce.controller.api.connections import Gate
 from quiesce.controller.api.credentials import Credentials
-from quiesce.controller.api.errors import QuiesceError
+from quiesce.controller.api.errors import QuiesceError, Unreachable
 from quiesce.controller.api.transport import Transport
 from quiesce.controller.cache.cache import Cache
 from quiesce.controller.cache.informer import Informer
@@ -28,21 +30,31 @@ class ServerVersion(Source):
         self._client = client
 
     async def run(self) -> None:
-        failures = 0
+        # Clusters that were met together must not be polled together: a first poll costs a TLS handshake,
+        # because a watch has taken the first connection.
+        wait = random.uniform(0, VERSION_POLL)
         while True:
+            await self._poll()
+            await anyio.sleep(wait)
+            wait = VERSION_POLL
+
+    async def _poll(self) -> None:
+        for failures in count():
             try:
                 previous, self.value = self.value, await self._client.version()
             except Exception as error:
-                known = error if isinstance(error, QuiesceError) else QuiesceError("/version is malformed")
-                self._report(False, known)
+                # As with a watch, a lost connection is a fault only if the next attempt fails too.
+                if failures or not (self.readable and isinstance(error, Unreachable)):
+                    known = (
+                        error if isinstance(error, QuiesceError) else QuiesceError("/version is malformed")
+                    )
+                    self._report(False, known)
                 await anyio.sleep(RETRY.delay(failures))
-                failures += 1
-                continue
-            self._report(True, None)
-            if self.value != previous:
-                self.waiting.publish(None, "")
-            failures = 0
-            await anyio.sleep(VERSION_POLL)
+            else:
+                self._report(True, None)
+                if self.value != previous:
+                    self.waiting.publish(None, "")
+                return
 
 
 class Remotes:
