@@ -18,7 +18,10 @@ from yarl import URL
 from quiesce.controller.api.credentials import Access
 
 CONNECT_TIMEOUT = 10.0
-DOZE_BYTES = 1 << 16
+DOZE_BYTES = 1 << 17
+# The server sends a list in pieces of a few kB, and a wake-up for each costs more than the piece does.
+LONG_REPLY = 1 << 16
+LONG_REPLY_PAUSE = 0.005
 KEEP_ALIVE = 60.0
 MAX_REPLY_BYTES = 1 << 30
 USER_AGENT = "quiesce"
@@ -35,10 +38,11 @@ class Connection(asyncio.Protocol):
         self._transport.set_protocol(self)
         self.deadline = 0.0
         self.reusable = False
-        self.retry_after = ""
         self._loop = asyncio.get_running_loop()
         self._parts: list[bytes] = []
-        self.on_body = self._parts.append  # a list comes in thousands of chunks, and this runs no Python
+        self._headers: dict[bytes, bytes] = {}
+        # The parser calls these many times a reply, and they run no Python.
+        self.on_header, self.on_body = self._headers.__setitem__, self._parts.append
         self._parser = httptools.HttpResponseParser(self)
         self._received = 0
         self._reply: asyncio.Future[tuple[int, bytes]] | None = None
@@ -54,10 +58,17 @@ class Connection(asyncio.Protocol):
 
         With `on_stream`, the body of a 200 goes there as it comes, starting with a call at the headers.
         """
-        self._on_stream, self._received, self.retry_after, self.reusable = on_stream, 0, "", False
+        self._on_stream, self._received, self.reusable = on_stream, 0, False
+        self._headers.clear()
         self._reply = self._loop.create_future()
         self._transport.write(request)
         return self._reply
+
+    @property
+    def retry_after(self) -> int | None:
+        """The seconds that the last reply asked us to wait."""
+        told = {name.lower(): value for name, value in self._headers.items()}.get(b"retry-after", b"")
+        return int(told) if told.isdigit() else None
 
     def expire_at(self, deadline: float) -> None:
         """A later deadline costs no timer: the one that is set looks again when it fires."""
@@ -88,19 +99,17 @@ class Connection(asyncio.Protocol):
             self.close(ConnectionError("the reply is not HTTP"))
         if self._streaming:
             self._flush()
-        elif (received := self._received + len(data)) > MAX_REPLY_BYTES:
+            return
+        self._received += len(data)
+        if self._received > MAX_REPLY_BYTES:
             self.close(ConnectionError(f"the reply is over the limit of {MAX_REPLY_BYTES} bytes"))
-        else:
-            self._received = received
+        elif self._received > LONG_REPLY and self._parts:
+            self.doze(LONG_REPLY_PAUSE)
 
     def connection_lost(self, exc: Exception | None) -> None:
         if self._held.protocol is not None:
             self._held.protocol.connection_lost(None)  # the connector waits for this when it closes
         self.close(exc if isinstance(exc, OSError) else None)
-
-    def on_header(self, name: bytes, value: bytes) -> None:
-        if len(name) == 11 and name.lower() == b"retry-after":
-            self.retry_after = value.decode(errors="replace")
 
     def on_headers_complete(self) -> None:
         self._streaming = self._on_stream is not None and self._parser.get_status_code() == 200
@@ -112,6 +121,8 @@ class Connection(asyncio.Protocol):
             self.reusable = self._parser.should_keep_alive() and not self._streaming
             self._reply.set_result((self._parser.get_status_code(), b"".join(self._parts)))
             self._parts.clear()
+            if self._dozing:
+                self._wake_at(1)
         else:
             self.close()  # a reply to nothing, such as a proxy's 408 on an idle connection
         self._streaming = False

@@ -13,7 +13,7 @@ import anyio
 from yarl import URL
 
 from quiesce.controller.api.connections import Connection, Gate, Pool
-from quiesce.controller.api.credentials import Access, Credentials
+from quiesce.controller.api.credentials import Credentials
 from quiesce.controller.api.errors import ApiError, ConfigError, Unreachable, api_error
 from quiesce.controller.logs import log
 from quiesce.metrics import Distribution, Registry, Value
@@ -64,13 +64,13 @@ class Transport:
         pool = self._pool
         started = time.monotonic()
         deadline = started + timeout
+        if started > pool.access.reload_at and started > self._postponed_until:
+            await self._rotate()
         attempts, reloaded = 0, False
         while True:
             attempts += 1
             access = self.credentials.access
             assert access
-            if started > access.reload_at and started > self._postponed_until and attempts == 1:
-                access = await self._rotate(access)
             if access is not pool.access:
                 pool.use(access)
             if guard:
@@ -78,12 +78,7 @@ class Transport:
             connection = pooled = pool.take()
             try:
                 if connection is None:
-                    async with self._gate.turn(self._failed) if self._gate else nullcontext():
-                        if self._gate:
-                            deadline = time.monotonic() + timeout  # the wait was not the server's doing
-                        self._failed = True
-                        connection = await pool.connect(deadline)
-                        self._failed = False
+                    connection, deadline = await self._connect(deadline)
                     if guard:
                         guard()
                 connection.expire_at(deadline)
@@ -101,17 +96,23 @@ class Transport:
             self._count(method, code, None if stream else started)
             if code < 300:
                 return code, reply
-            refusal = api_error(reply, code)
             if code == 401 and not reloaded:
                 await self.credentials.reload(access)
                 reloaded = True
             else:
-                wait = _retry_after(refusal, connection.retry_after)
-                if wait is None or attempts >= MAX_ATTEMPTS or time.monotonic() + wait >= deadline:
-                    raise refusal
-                await anyio.sleep(wait)
+                await _wait_or_raise(api_error(reply, code), connection.retry_after, attempts, deadline)
             self.registry.series(metrics.REQUEST_RETRIES, str(code), method, self._host_label).value += 1
             started = time.monotonic()
+
+    async def _connect(self, deadline: float) -> tuple[Connection, float]:
+        """A new connection, and the deadline moved by the wait at the gate, which is not the server's doing."""
+        left = deadline - time.monotonic()
+        async with self._gate.turn(self._failed) if self._gate else nullcontext():
+            deadline = time.monotonic() + left
+            self._failed = True
+            connection = await self._pool.connect(deadline)
+            self._failed = False
+        return connection, deadline
 
     def _count(self, method: str, code: int, started: float | None) -> None:
         if (series := self._series.get((method, code))) is None:
@@ -123,16 +124,15 @@ class Transport:
         if started:  # a watch lasts as long as it likes
             series[1].observe(time.monotonic() - started)
 
-    async def _rotate(self, access: Access) -> Access:
+    async def _rotate(self) -> None:
         # The old credentials usually still work: other requests go on with them, and so do we on failure.
         self._postponed_until = time.monotonic() + 10
         try:
-            access = await self.credentials.reload(access)
+            await self.credentials.reload(self._pool.access)
         except ConfigError as error:
             log.warning("cannot reload credentials", error=str(error))
         else:
             self._postponed_until = 0.0
-        return access
 
     def _unreachable(self, method: str, error: Exception) -> Unreachable:
         self.registry.series(metrics.REQUESTS, "<error>", method, self._host_label).value += 1
@@ -148,10 +148,12 @@ class Transport:
         return Unreachable(f"cannot reach the API server at {server}: {cause}")
 
 
-def _retry_after(refusal: ApiError, told: str) -> int | None:
+async def _wait_or_raise(refusal: ApiError, wait: int | None, attempts: int, deadline: float) -> None:
+    """Wait as long as the server asked, if the request may be sent again after that."""
     if refusal.code == 429:
-        return int(told) if told.isdecimal() else 1
-    # A server that is behind our version stays so: the caller must list again.
-    if refusal.code >= 500 and told.isdecimal() and not refusal.caused_by("ResourceVersionTooLarge"):
-        return int(told)
-    return None
+        wait = 1 if wait is None else wait
+    elif refusal.code < 500 or refusal.caused_by("ResourceVersionTooLarge"):
+        wait = None  # a server that is behind our version stays so: the caller must list again
+    if wait is None or attempts >= MAX_ATTEMPTS or time.monotonic() + wait >= deadline:
+        raise refusal
+    await anyio.sleep(wait)

@@ -2,7 +2,7 @@ import asyncio
 import json
 from contextlib import suppress
 
-from quiesce.controller import Client, Namespace
+from quiesce.controller import Client, ConfigMap, Namespace
 from quiesce.controller.api.connections import Gate
 from quiesce.controller.testing import eventually
 
@@ -49,3 +49,12 @@ async def test_it_tunnels_through_the_kubeconfigs_proxy(control_plane):
             assert await client.get(Namespace, "default")
     (head,) = asked
     assert head.startswith(f"CONNECT 127.0.0.1:{control_plane.port} ") and "Bearer" not in head
+
+
+async def test_a_long_reply_ends_whole_though_it_is_read_in_batches(cluster):
+    for size in (65_000, 66_000, 131_000, 900_000):  # around where batches start, and around one batch
+        made = await cluster.client.create(
+            ConfigMap.new(f"c{size}", cluster.namespace, data={"a": "x" * size})
+        )
+        assert await cluster.client.get(ConfigMap, made.name, made.namespace) == made
+        assert await cluster.client.get(Namespace, "default")
