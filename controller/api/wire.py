@@ -1,6 +1,6 @@
 """The least that the data path decodes of an object's bytes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import msgspec
@@ -70,3 +70,8 @@ def only_metadata(raw: bytes) -> bytes:
 def ordinal(resource_version: str) -> int:
     """The place of a version among those of its resource, or 0 if the server's versions have no order."""
     return int(resource_version) if resource_version.isdecimal() else 0
+
+
+def newest(objects: Iterable[Identity]) -> int:
+    """The highest `ordinal` among them."""
+    return max(map(int, filter(str.isdecimal, [each.resource_version for each in objects])), default=0)

@@ -12,7 +12,7 @@ from quiesce.controller.api.kinds import Kind
 from quiesce.controller.api.selectors import Selector
 from quiesce.controller.cache import reflector
 from quiesce.controller.cache.indexes import Index, Postings, View
-from quiesce.controller.cache.reflector import Reflector
+from quiesce.controller.cache.reflector import Reflector, Transform
 from quiesce.controller.cache.served import Served
 from quiesce.controller.cache.store import Store
 from quiesce.controller.cache.tracking import Topics
@@ -26,6 +26,7 @@ class Informer(Served):
     """`namespaces` limits a namespaced kind, with one watch for each; empty means the whole cluster.
 
     A `strict` informer is unreadable whenever its watch fails; others outlast an outage on what they have.
+    `transform` turns each object into what is stored: JSON that keeps its name, namespace, UID and version.
     """
 
     def __init__(
@@ -35,6 +36,7 @@ class Informer(Served):
         namespaces: Sequence[str] = (),
         idle: float | None = None,
         strict: bool = False,
+        transform: Transform = bytes,
     ) -> None:
         super().__init__(client, kind)
         self.store = Store()
@@ -45,9 +47,9 @@ class Informer(Served):
         self._by_namespace: dict[str, set[str]] | None = None
         self._derived: dict[object, Any] = {}
         self._strict = strict
+        self._transform = transform
         self._namespaces = [kind.scope.namespace] if kind.scope.namespace else namespaces
         self._idle = idle or reflector.IDLE_TIMEOUT
-        self.store.observers.append(self._publish)
 
     async def run(self) -> None:
         await self._discover()
@@ -55,7 +57,14 @@ class Informer(Served):
         self.namespaced = resource.namespaced
         for namespace in (resource.namespaced and self._namespaces) or [""]:
             self.reflectors[namespace] = Reflector(
-                self._client, self.kind, resource, namespace, self.store, self._review, self._idle
+                self._client,
+                self.kind,
+                resource,
+                namespace,
+                self.store,
+                self._review,
+                self._idle,
+                self._transform,
             )
         async with anyio.create_task_group() as tasks:
             for each in self.reflectors.values():
@@ -165,7 +174,10 @@ class Informer(Served):
     def _review(self) -> None:
         reflectors = self.reflectors.values()
         error = next((each.error for each in reflectors if each.error), None)
-        self._report(all(each.readable for each in reflectors) and not (error and self._strict), error)
+        readable = all(each.readable for each in reflectors) and not (error and self._strict)
+        if readable and self._publish not in self.store.observers:
+            self.store.observers.insert(0, self._publish)  # not before, so that the first list pays nothing
+        self._report(readable, error)
 
     def _in_namespace(self, namespace: str) -> Collection[str]:
         if self._by_namespace is None:

@@ -14,7 +14,7 @@ import random
 import time
 from collections import deque
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 from urllib.parse import urlencode
 
 import anyio
@@ -29,6 +29,8 @@ from quiesce.controller.cache.store import Store
 from quiesce.controller.logs import log
 from quiesce.metrics import definitions as metrics
 from quiesce.queues import Backoff
+
+Transform: TypeAlias = Callable[[bytes], bytes]
 
 IDLE_TIMEOUT = 90.0
 """The server sends a bookmark about once a minute, so a longer silence means a dead connection."""
@@ -51,6 +53,7 @@ class Reflector:
         store: Store,
         changed: Callable[[], None],
         idle: float,
+        transform: Transform,
     ) -> None:
         self.version = ""
         """The watch has delivered everything up to here."""
@@ -69,6 +72,7 @@ class Reflector:
         self._store = store
         self._changed = changed
         self._idle = idle
+        self._transform = transform
         self._must_list = True
         self._list_started = 0.0
         self._attempt = anyio.CancelScope()
@@ -114,16 +118,16 @@ class Reflector:
         found: dict[str, bytes] = {}
         newest = 0
         async for page in self._client.pages(self._resource, self._kind.scope, self._namespace):
-            for item in page.items or ():
-                meta = wire.identify(item).metadata
-                key = f"{meta.namespace}/{meta.name}" if meta.namespace else meta.name
-                version = meta.resource_version
-                old = stored.get(key)
+            items = list(map(bytes, page.items or ()))
+            metas = [each.metadata for each in map(wire.identify, items)]
+            keys = [f"{meta.namespace}/{meta.name}" if meta.namespace else meta.name for meta in metas]
+            found.update(zip(keys, map(self._transform, items), strict=True))
+            newest = max(newest, wire.newest(metas))
+            for key, meta in zip(keys, metas, strict=True) if stored else ():
                 # An unchanged object keeps its bytes, so a relist needs no second copy of the cache.
-                unchanged = old and version and wire.identify(old).metadata.resource_version == version
-                found[key] = old if old and unchanged else bytes(item)
-                if version.isdecimal() and int(version) > newest:
-                    newest = int(version)
+                old, version = stored.get(key), meta.resource_version
+                if old and version and wire.identify(old).metadata.resource_version == version:
+                    found[key] = old
             self.heard_at = time.monotonic()
         await anyio.lowlevel.checkpoint_if_cancelled()  # `relist` may have disowned this snapshot
         prefix = f"{self._namespace}/" if self._namespace else ""
@@ -187,7 +191,7 @@ class Reflector:
                 self.newest = self.version
                 self._events.value += 1
                 key = f"{meta.namespace}/{meta.name}" if meta.namespace else meta.name
-                if self._store.watched(key, raw, self.version, event.type == "DELETED"):
+                if self._store.watched(key, self._transform(raw), self.version, event.type == "DELETED"):
                     wanted = True
         return wanted
 

@@ -70,6 +70,9 @@ class Store:
                 self._set(key, None)
         for key in (self._ahead.keys() & found.keys()) - newer:
             del self._ahead[key]
+        if not (self.observers or newer):  # a first list, which nobody can have read
+            self.items.update(found)
+            return
         for key, raw in found.items():
             if key not in newer:
                 (self._replace if key in self.items else self._set)(key, raw)
