@@ -1,5 +1,7 @@
 """`quiesce run`."""
 
+import importlib
+import sys
 from typing import Annotated, Literal
 
 from quiesce.controller.cli import common
@@ -44,6 +46,7 @@ def run(
     gc.disable()
     import anyio
 
+    _import_structlog_without_rich()
     from quiesce.controller import ConfigError, Manager, Options, parse_duration
     from quiesce.controller.logs import configure_logging
     from quiesce.controller.runtime.loading import load
@@ -81,6 +84,16 @@ def run(
             tasks.cancel_scope.cancel()
 
     common.run_async(main)
+
+
+def _import_structlog_without_rich() -> None:
+    """It takes 60 ms and 4 MB to load rich, for tracebacks that show local variables and are never used here."""
+    if "rich" not in sys.modules:
+        sys.modules["rich"] = None  # type: ignore[assignment]
+        try:
+            importlib.import_module("structlog")
+        finally:
+            del sys.modules["rich"]
 
 
 def _split_flags(arguments: list[str]) -> tuple[list[str], dict[str, str]]:

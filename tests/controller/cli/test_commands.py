@@ -11,6 +11,7 @@ from quiesce.controller.runtime import loading
 from quiesce.controller.testing import eventually, free_port
 
 OPERATOR = """
+import rich.console  # `run` hides it from structlog alone
 from quiesce.controller import *
 
 @resource("cli.example.com/v1")
