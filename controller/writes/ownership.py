@@ -13,6 +13,7 @@ from quiesce.controller.writes.rewrites import is_builtin, stored_as
 
 _IDENTITY = ("name", "namespace", "uid", "resourceVersion")
 _ABSENT = object()
+_SCALARS = (str, int, bool)
 
 
 def entry_of(live: dict[str, Any], manager: str) -> dict[str, Any] | None:
@@ -55,19 +56,19 @@ class _Match:
     def fields(self, wanted: dict[str, Any], live: Any, owned: dict[str, Any], path: Path) -> bool:
         if not isinstance(live, dict):
             live = {}
-        matched = 0
+        unmatched = len(owned) - ("." in owned)
         for name, value in wanted.items():
             node, held = owned.get("f:" + name), live.get(name, _ABSENT)
             if node is None:
                 if not self._claims_nothing(value, held, (*path, name)):
                     return False
                 continue
-            matched += 1
-            if (node or type(value) is not str or value != held) and not self._value(
-                value, held, node, (*path, name)
-            ):
+            unmatched -= 1
+            if not node and value == held and type(value) is type(held) in _SCALARS:
+                continue  # most fields end here
+            if not self._value(value, held, node, (*path, name)):
                 return False
-        return matched == len(owned) - ("." in owned)
+        return not unmatched
 
     def _claims_nothing(self, wanted: Any, live: Any, path: Path) -> bool:
         """The server records no owner for an empty keyed list."""
@@ -104,24 +105,27 @@ class _Match:
 
 def _owned_items(live: list[Any], owned: dict[str, Any]) -> list[tuple[Any, dict[str, Any], Path]]:
     """Our items of a keyed list or a set, in live order, each with its fields and the names of its key."""
-    keyed: dict[Path, dict[Any, dict[str, Any]]] = {}
-    for step, node in owned.items():
-        if step != ".":
-            names, identity = _parse_step(step)
-            keyed.setdefault(names, {})[identity] = node
+    keyed = _parse_steps(tuple(owned))
     return [
-        (item, node, names)
+        (item, owned[step], names)
         for item in live
-        for names, nodes in keyed.items()
-        if (node := nodes.get(tuple(map(item.get, names)) if names else wire.encode(item))) is not None
+        for names, steps in keyed
+        if (step := steps.get(tuple(map(item.get, names)) if names else wire.encode(item)))
     ]
 
 
-@lru_cache(4096)
-def _parse_step(step: str) -> tuple[Path, Any]:
-    """The field names and values in `k:{"name":"a"}`; or no names and the JSON in `v:"a"`."""
-    value = wire.decode(step[2:].encode())
-    return (tuple(value), tuple(value.values())) if step.startswith("k:") else ((), wire.encode(value))
+@lru_cache(1024)
+def _parse_steps(steps: tuple[str, ...]) -> list[tuple[Path, dict[Any, str]]]:
+    """Steps by the field names and values in `k:{"name":"a"}`; or by no names and the JSON in `v:"a"`."""
+    keyed: dict[Path, dict[Any, str]] = {}
+    for step in steps:
+        if step != ".":
+            value = wire.decode(step[2:].encode())
+            if step.startswith("k:"):
+                keyed.setdefault(tuple(value), {})[tuple(value.values())] = step
+            else:
+                keyed.setdefault((), {})[wire.encode(value)] = step
+    return list(keyed.items())
 
 
 def _position(item: Any, ours: list[tuple[Any, dict[str, Any], Path]]) -> int:

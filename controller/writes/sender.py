@@ -6,12 +6,14 @@ A write's reply goes into the cache at once.
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, cast
+from urllib.parse import quote
 
 from quiesce.controller.api import wire
 from quiesce.controller.api.client import APPLY, MERGE
 from quiesce.controller.api.errors import Conflict, Fenced, NotFound, Vanished
 from quiesce.controller.api.kinds import Kind, kind_of
 from quiesce.controller.api.objects import AnyObject, Object, key_of
+from quiesce.controller.api.transport import JSON
 from quiesce.controller.cache.reader import Reader
 from quiesce.controller.writes.classify import Outcome, classify, content
 from quiesce.controller.writes.compare import Path
@@ -81,7 +83,9 @@ class Sender(Reader):
         preconditions = {name: meta[name] for name in (("uid", "resourceVersion") if guard else ("uid",))}
         patch = {**patch, "metadata": {**patch.get("metadata", {}), **preconditions}}
         place = meta.get("namespace", ""), meta["name"]
-        _, reply = await self._send("PATCH", kind, *place, patch, MERGE, "", dry_run, subresource)
+        _, reply = await self._send(
+            "PATCH", kind, *place, patch, content_type=MERGE, subresource=subresource, dry_run=dry_run
+        )
         return kind.decode(reply) if dry_run else self._edited(kind, live, reply, chained=guard)
 
     async def _send(
@@ -91,14 +95,21 @@ class Sender(Reader):
         namespace: str,
         name: str | None,
         body: dict[str, Any],
-        content_type: str,
-        query: str = "",
-        dry_run: bool = False,
+        *,
+        content_type: str = JSON,
         subresource: str = "",
         manager: str = "",
+        strict: bool = False,
+        dry_run: bool = False,
     ) -> tuple[int, bytes]:
-        if method != "DELETE":
-            query = f"fieldManager={manager or self._author.ledger.controller}{query}"
+        manager = quote(manager, safe="") if manager else self._author.ledger.controller
+        query = "" if method == "DELETE" else f"fieldManager={manager}"
+        if content_type == APPLY:
+            query += "&force=true"
+        if strict:
+            query += "&fieldValidation=Strict"
+        if dry_run:
+            query += "&dryRun=All"
         try:
             return await self._cache.client.call(
                 method,
@@ -107,7 +118,7 @@ class Sender(Reader):
                 name,
                 body,
                 subresource=subresource,
-                query=f"{query}&dryRun=All" if dry_run else query,
+                query=query,
                 content_type=content_type,
                 guard=self.fence,
             )

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar, cast, overload
-from urllib.parse import quote
 
 import msgspec
 
@@ -11,7 +10,6 @@ from quiesce.controller.api.client import APPLY
 from quiesce.controller.api.errors import InvalidObject, NotFound
 from quiesce.controller.api.kinds import kind_of, manifest_of
 from quiesce.controller.api.objects import AnyObject, Object, Resource, to_plain
-from quiesce.controller.api.transport import JSON
 from quiesce.controller.writes import ownership
 from quiesce.controller.writes.classify import content
 from quiesce.controller.writes.compare import changes_anything, same, sets_of
@@ -22,8 +20,6 @@ from quiesce.controller.writes.status import status_patch
 
 T = TypeVar("T", bound=AnyObject)
 R = TypeVar("R", bound=Resource)
-
-_STRICT = "&fieldValidation=Strict"
 
 
 class Writer(Sender):
@@ -79,11 +75,9 @@ class Writer(Sender):
                 namespace,
                 name,
                 intent,
-                APPLY,
-                "&force=true",
-                dry_run,
-                "",
-                quote(field_manager, safe=""),
+                content_type=APPLY,
+                manager=field_manager,
+                dry_run=dry_run,
             )
             if dry_run:
                 return kind.decode(reply)
@@ -115,7 +109,7 @@ class Writer(Sender):
         kind = kind_of(obj)
         manifest = self._manifest(obj, (await self._cache.client.discovery.resolve(kind)).namespaced, owned)
         namespace = manifest["metadata"].get("namespace", "")
-        _, reply = await self._send("POST", kind, namespace, None, manifest, JSON, _STRICT * strict, dry_run)
+        _, reply = await self._send("POST", kind, namespace, None, manifest, strict=strict, dry_run=dry_run)
         if not dry_run:
             self._record(kind, reply)
         return kind.decode(reply)
@@ -129,7 +123,7 @@ class Writer(Sender):
         # Not even our own writes may come between: the replacement would undo them.
         self._expect(kind, obj, live, obj.resource_version)
         _, reply = await self._send(
-            "PUT", kind, obj.namespace, obj.name, manifest, JSON, _STRICT * strict, dry_run
+            "PUT", kind, obj.namespace, obj.name, manifest, strict=strict, dry_run=dry_run
         )
         return cast(Object, kind.decode(reply) if dry_run else self._edited(kind, live, reply))
 
@@ -219,7 +213,7 @@ class Writer(Sender):
             preconditions["resourceVersion"] = meta.resource_version
         options = {"preconditions": preconditions, "propagationPolicy": propagation}
         try:
-            _, reply = await self._send("DELETE", kind, obj.namespace, obj.name, options, JSON)
+            _, reply = await self._send("DELETE", kind, obj.namespace, obj.name, options)
         except NotFound:
             pass  # `_send` has counted it
         else:
