@@ -18,7 +18,7 @@ import msgspec
 from quiesce.controller.api import wire
 from quiesce.controller.api.errors import InvalidObject, NotFound, NotServed, QuiesceError
 from quiesce.controller.api.kinds import Kind
-from quiesce.controller.api.objects import Object
+from quiesce.controller.api.objects import Object, group_of
 
 DISCOVERY_TIMEOUT = 10.0
 
@@ -110,7 +110,7 @@ class Discovery:
         preferred: dict[tuple[str, str], APIResource] = {}
         for api_version in versions:
             for resource in found.get(api_version, ()):
-                preferred.setdefault((api_version.rpartition("/")[0], resource.name), resource)
+                preferred.setdefault((group_of(api_version), resource.name), resource)
         catalog.resources = list(preferred.values())
         return catalog
 

@@ -7,6 +7,9 @@ from typing import Any, TypeAlias
 import msgspec
 from msgspec import field
 
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+"""The annotation in which `kubectl apply` keeps a copy of the whole object."""
+
 _DNS_LABEL = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
 _SUBDOMAIN = re.compile(rf"{_DNS_LABEL}(?:\.{_DNS_LABEL})*")
 
@@ -14,6 +17,11 @@ _SUBDOMAIN = re.compile(rf"{_DNS_LABEL}(?:\.{_DNS_LABEL})*")
 def is_object_name(text: str) -> bool:
     """Whether `text` is a DNS subdomain, as the names of most kinds must be."""
     return len(text) <= 253 and bool(_SUBDOMAIN.fullmatch(text))
+
+
+def group_of(api_version: str) -> str:
+    """The API group in `apps/v1`. That of `v1` is empty."""
+    return api_version.rpartition("/")[0]
 
 
 def key_of(name: str, namespace: str | None = None) -> str:

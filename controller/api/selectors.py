@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from hashlib import sha256
 from typing import Any, TypeAlias
 
 _NAME = r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
@@ -17,6 +18,14 @@ _SPELLING = {"In": "{} in ({})", "NotIn": "{} notin ({})", "Exists": "{}", "Does
 
 def is_label_value(text: str) -> bool:
     return bool(_VALUE.fullmatch(text))
+
+
+def as_label_value(name: str) -> str:
+    """`name` if it can be a label's value. Else as much of it as fits, and a hash of the whole."""
+    if is_label_value(name):
+        return name
+    start = re.sub(r"[^-\w.]", "-", name[:52], flags=re.ASCII)
+    return f"{start}-{sha256(name.encode()).hexdigest()[:10]}".lstrip("-_.")
 
 
 def is_label_key(text: str) -> bool:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import anyio
 from structlog.typing import FilteringBoundLogger
@@ -96,9 +96,7 @@ class Context(Writer):
 
     def flag(self, flag: Flag[V]) -> V:
         """The value of one of the controller's `flags`."""
-        if flag not in self._runner.manager.flags:
-            raise ConfigError(f"--{flag.name} is not among the controller's `flags`")
-        return cast(V, self._runner.manager.flags[flag])
+        return self._runner.manager.flag(flag)
 
     def event(
         self, obj: AnyObject, reason: str, note: str, *, warning: bool = False, action: str = "Reconcile"

@@ -8,7 +8,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AsyncExitStack
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import anyio
 from anyio.abc import TaskGroup
@@ -30,6 +30,8 @@ from quiesce.controller.runtime.runner import Runner
 from quiesce.controller.runtime.shared import Shared
 from quiesce.controller.writes.events import Recorder
 from quiesce.metrics import Registry
+
+V = TypeVar("V")
 
 SWEEP_EVERY = 30.0
 STUCK_AFTER = 30.0
@@ -79,6 +81,11 @@ class Manager:
     def problems(self) -> list[str]:
         """Why `/readyz` fails, if it does."""
         return [f"{check.name}: {check.problem}" for check in self._checks() if check.problem]
+
+    def flag(self, flag: Flag[V]) -> V:
+        if flag not in self.flags:
+            raise ConfigError(f"--{flag.name} is not declared: add it to `flags`")
+        return cast(V, self.flags[flag])
 
     def stop(self) -> None:
         """Make `run` drain, hand over and return."""

@@ -7,7 +7,7 @@ from typing import Any
 from quiesce.controller.api import wire
 from quiesce.controller.api.errors import InvalidObject
 from quiesce.controller.api.kinds import Kind
-from quiesce.controller.api.objects import key_of
+from quiesce.controller.api.objects import group_of, key_of
 from quiesce.controller.cache.cache import Cache
 from quiesce.controller.cache.indexes import strings
 from quiesce.controller.cache.informer import Informer
@@ -94,9 +94,7 @@ class Triggers:
         return [
             key_of(owner.name, meta.namespace if self.primary.namespaced else "")
             for owner in meta.owner_references
-            if owner.controller
-            and owner.kind == kind.kind
-            and owner.api_version.rpartition("/")[0] == kind.group
+            if owner.controller and owner.kind == kind.kind and group_of(owner.api_version) == kind.group
         ]
 
 

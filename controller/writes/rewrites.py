@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from quiesce.controller.api.defaults import add_defaults
+from quiesce.controller.api.objects import group_of
 from quiesce.controller.api.units import parse_quantity
 from quiesce.controller.writes.compare import Path
 
@@ -50,7 +51,7 @@ _DEFAULTS: dict[Path, Any] = {
 
 
 def is_builtin(api_version: str) -> bool:
-    group = api_version.rpartition("/")[0]
+    group = group_of(api_version)
     return "." not in group or group in _BUILTIN_GROUPS
 
 

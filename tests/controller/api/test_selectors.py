@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from quiesce.controller import ConfigMap, Requirement, Selector
+from quiesce.controller import ConfigMap, Requirement, Selector, as_label_value, is_label_value
 from tests.controller.support import config_map
 
 words = st.sampled_from(["a", "in", "b.c", "notin"])
@@ -47,3 +47,10 @@ async def test_it_matches_as_the_server_does(cluster):
         assert [
             each.name for each in await cluster.client.list(ConfigMap, cluster.namespace, labels=text)
         ] == locally
+
+
+@given(st.text(max_size=300) | st.text("a.-", min_size=50, max_size=80), st.text(min_size=1))
+def test_any_name_gives_a_label_value_of_its_own(name, more):
+    value = as_label_value(name)
+    assert is_label_value(value) and value != as_label_value(name + more)
+    assert (value == name) == is_label_value(name)
