@@ -22,7 +22,7 @@ import psutil
 from aiohttp import web
 
 from bench.meter import hardware, percentile
-from quiesce.controller import ConfigMap, Namespace, Object
+from quiesce.controller import ConfigMap, Namespace, Object, kind_of
 from quiesce.controller.demo import classifier as demo
 from quiesce.controller.demo.classifier import SveltosCluster
 from quiesce.controller.reconcilers.classifier.metrics import SCRIPT_RUNS
@@ -178,6 +178,9 @@ class Bench:
             if switches:
                 await self.time_changes(title, switches)
         await self.rest()
+        last = [*map(new_classifier, inner[-1:]), *map(new_management_classifier, outer[-1:])]
+        for classifier in last:
+            await self.remove(classifier)
 
     def secret(self, name: str, gateway_url: str) -> Object:
         kubeconfig = self.cluster.control_plane.kubeconfig_for("other", server=f"{gateway_url}/{name}")
@@ -241,6 +244,18 @@ class Bench:
             f"{len(times)} changes in {title}: p50 {p50:.0f} ms, p99 {p99:.0f} ms, "
             f"max {max(times):.0f} ms; for each, {(self.usage()[0] - cpu) / len(times) * 1000:.1f} ms of CPU "
             f"and {runs / len(times):.2f} per-object script runs (load average {os.getloadavg()[0]:.1f})"
+        )
+
+    async def remove(self, classifier: Object) -> None:
+        async def gone() -> bool:
+            return not await self.cluster.client.get(kind_of(classifier), classifier.name)
+
+        started, mark, (cpu, _) = time.monotonic(), self.cluster.audit.mark(), self.usage()
+        await self.cluster.client.delete(classifier)
+        await eventually(gone, 600)
+        print(
+            f"deleting one {classifier['kind']}: {time.monotonic() - started:.1f} s, "
+            f"with {self.usage()[0] - cpu:.1f} s of CPU and {len(self.cluster.audit.writes(mark))} writes"
         )
 
     async def rest(self) -> None:

@@ -25,7 +25,7 @@ PAUSED = "cluster.x-k8s.io/paused"
 _OPERATORS = {"Equal": "In", "Different": "NotIn", "Has": "Exists", "DoesNotHave": "DoesNotExist"}
 
 
-@dataclass(frozen=True)
+@dataclass
 class Query:
     """A ResourceSelector, ready to run."""
 
@@ -35,6 +35,8 @@ class Query:
     with_deleting: bool
     rules: list[Rule]
     lua: str
+    compiles: bool = False
+    """Its scripts are known to, so a cluster with no object to test need not try them."""
 
     @classmethod
     def of(cls, selector: ResourceSelector, *, aggregated: bool) -> Self:
@@ -93,6 +95,7 @@ class Criteria:
                 self.queries.append(Query.of(selector, aggregated=lua is not None))
         except (ValueError, ConfigError) as error:
             self.error = f"{place}: {error}"
+        self.confidential = any(query.confidential for query in self.queries)
 
 
 class Compiled:

@@ -1,6 +1,7 @@
 """What each report on a cluster claims, and what its status should then say. Pure."""
 
 from dataclasses import dataclass
+from datetime import datetime
 
 from msgspec.structs import replace
 
@@ -44,8 +45,8 @@ class Stake:
 
 def is_leftover(report: ClassifierReport, cluster: Object) -> bool:
     """Whether a verdict is about a cluster that is going, or about an earlier one of the same name."""
-    made, born = report.metadata.creation_timestamp, cluster.metadata["creationTimestamp"]
-    older = made is not None and f"{made:%Y-%m-%dT%H:%M:%SZ}" < born
+    made = report.metadata.creation_timestamp
+    older = made is not None and made < datetime.fromisoformat(cluster.metadata["creationTimestamp"])
     return cluster.deleting or (older and not access_to(cluster).pull_mode)
 
 

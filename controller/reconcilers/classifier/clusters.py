@@ -21,13 +21,12 @@ class ClusterType(NamedTuple):
 CAPI = ClusterType("Capi", Kind("cluster.x-k8s.io/*", "Cluster"))
 SVELTOS = ClusterType("Sveltos", Kind("lib.projectsveltos.io/v1beta1", "SveltosCluster"))
 CLUSTER_TYPES = {each.name: each for each in (CAPI, SVELTOS)}
+_TYPES_BY_KIND = {each.kind.kind.lower(): each.name for each in (CAPI, SVELTOS)}
 
 
 def type_of_kind(kind: str) -> str | None:
     """The cluster type of a kind, in any letter case."""
-    return next(
-        (name for name, each in CLUSTER_TYPES.items() if each.kind.kind.lower() == kind.lower()), None
-    )
+    return _TYPES_BY_KIND.get(kind.lower())
 
 
 class ClusterRef(NamedTuple):

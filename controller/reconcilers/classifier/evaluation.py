@@ -98,7 +98,7 @@ class Evaluation:
                 selection.forget_versions()
         await self._read_all(reader)
         if self._news and not self._running:
-            if self.criteria.lua is None and not any(query.scripted for query in self.criteria.queries):
+            if self.criteria.lua is None and not any(each.needs_script for each in self._selections):
                 await self._evaluate()
             else:
                 self._running = anyio.CancelScope()
@@ -174,7 +174,7 @@ class Evaluation:
         job = self._conclusion(
             lua=self.criteria.lua,
             objects=[each.selected[key] for each in self._selections for key in sorted(each.selected)],
-            confidential=any(query.confidential for query in self.criteria.queries),
+            confidential=self.criteria.confidential,
         )
         return await self._run(job)
 

@@ -22,8 +22,8 @@ from quiesce.controller import (
 from .catalog import Compiled, classifiers, management_classifiers
 from .claims import Stake, is_leftover, stake_of
 from .clusters import ClusterRef, access_to, ref_of
+from .indexes import TARGETS, VERDICTS
 from .ownership import Plan, Record
-from .reports import TARGETS, VERDICTS
 from .resources import AnyReport, Classifier, ManagementClusterClassifier
 
 LINGER = 0.15

@@ -6,7 +6,8 @@ from quiesce.controller import Context, NotServed, Requeue, Result
 
 from . import metrics
 from .clusters import ClusterRef, type_of_kind
-from .reports import VERDICTS, new_verdict
+from .indexes import VERDICTS
+from .reports import new_verdict
 from .resources import Classifier, ClassifierStatus, MatchingCluster
 
 
@@ -21,7 +22,7 @@ async def finalize(classifier: Classifier, ctx: Context) -> Result:
     """Wait for the labeller, which removes the labels and then the reports. No managed cluster is needed."""
     await _migrate(classifier, ctx)
     # The reports are tracked, so the last one's going runs this sooner.
-    return Requeue(after=600) if await VERDICTS.outstanding(classifier.name, ctx) else None
+    return None if await VERDICTS.clear_away(classifier.name, ctx) else Requeue(after=600)
 
 
 async def _migrate(classifier: Classifier, ctx: Context) -> None:

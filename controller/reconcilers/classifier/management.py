@@ -17,15 +17,14 @@ from . import metrics
 from .catalog import Compiled, Criteria
 from .clusters import ClusterRef
 from .evaluation import Evaluation, next_visit, sandbox_of
-from .reports import JUDGED, TARGETS, WITHDRAWN, is_served, matches, new_target, record_of
+from .indexes import MATCHING, TARGETS, UNMANAGED, judged_by
+from .reports import JUDGED, WITHDRAWN, matches, new_target, record_of
 from .resources import ManagementClusterClassifier, ManagementClusterClassifierReport, ManagementStatus
 from .scripts.jobs import Answer, Classify
 from .targets import Targets, targets_of
 
 NAMESPACE_NAMES = Namespace.metadata_only()
 PROBLEMS_SHOWN = 5
-
-Existing = dict[ClusterRef, ManagementClusterClassifierReport]
 
 
 async def reconcile(classifier: ManagementClusterClassifier, ctx: Context) -> Result:
@@ -42,13 +41,12 @@ async def reconcile(classifier: ManagementClusterClassifier, ctx: Context) -> Re
     if answer is None:
         return None
 
-    reports = await TARGETS.of(classifier.name, ctx)
     problems, failures = [answer.error], {}
     if not answer.error:
-        targets = targets_of(answer.entries, confidential=any(q.confidential for q in criteria.queries))
-        failures = await _write_reports(classifier.name, criteria, targets, reports, ctx)
+        targets = _targets(classifier.name, criteria, answer, ctx)
+        failures = await _write_reports(targets, criteria.fingerprint, ctx)
         problems = targets.problems + [f"report for {ref}: {failures[ref]}" for ref in sorted(failures)]
-    await _show(classifier, problems + _label_problems(reports), ctx)
+    await _show(classifier, problems, ctx)
     for failure in failures.values():
         if isinstance(failure, ApiError):
             raise failure
@@ -59,10 +57,10 @@ async def finalize(classifier: ManagementClusterClassifier, ctx: Context) -> Res
     """Wait for the labeller, which removes a deleted classifier's labels and then its reports."""
     if evaluation := ctx.memo.pop(Evaluation, None):
         evaluation.cancel()
-    if reports := await TARGETS.outstanding(classifier.name, ctx):
-        await _show(classifier, _label_problems(reports), ctx)
-        return Requeue(after=600)  # The reports are tracked, so the last one's going runs this sooner.
-    return None
+    if await TARGETS.clear_away(classifier.name, ctx):
+        return None
+    await _show(classifier, [], ctx)
+    return Requeue(after=600)  # The reports are tracked, so the last one's going runs this sooner.
 
 
 async def _evaluation(criteria: Criteria, ctx: Context) -> Evaluation:
@@ -74,29 +72,39 @@ async def _evaluation(criteria: Criteria, ctx: Context) -> Evaluation:
     return evaluation
 
 
-async def _write_reports(
-    classifier: str, criteria: Criteria, targets: Targets, reports: Existing, ctx: Context
-) -> dict[ClusterRef, QuiesceError]:
-    notes = {JUDGED: criteria.fingerprint}
+def _targets(classifier: str, criteria: Criteria, answer: Answer, ctx: Context) -> Targets:
+    """An answer is read once, however often the changes that it leads to run the key again."""
+    if ctx.memo.get(Answer) is not answer:
+        ctx.memo[Targets] = targets_of(classifier, answer.entries, confidential=criteria.confidential)
+        ctx.memo[Answer] = answer
+    targets: Targets = ctx.memo[Targets]
+    return targets
 
-    def is_outdated(cluster: ClusterRef) -> bool:
-        if cluster not in targets.clusters:
-            return not targets.may_include(cluster)
-        report = reports.get(cluster)
-        return not report or not matches(report) or report.annotations.get(JUDGED) != criteria.fingerprint
 
-    async def write(cluster: ClusterRef) -> None:
-        report = reports.get(cluster)
-        if report is None:
-            await _create(new_target(classifier, cluster, notes), ctx)
-        elif cluster in targets.clusters:
+async def _write_reports(targets: Targets, fingerprint: str, ctx: Context) -> dict[ClusterRef, QuiesceError]:
+    name, notes = targets.classifier, {JUDGED: fingerprint}
+    settled = targets.clusters.keys() & await TARGETS.keys(name, judged_by(fingerprint), ctx)
+    stranded = set(await TARGETS.stranded(name, ctx))
+    others = await TARGETS.read(stranded.union(await TARGETS.keys(name, MATCHING, ctx)) - settled, ctx)
+    leaving = {cluster: report for cluster, report in others if not targets.may_include(cluster)}
+    coming = [targets.clusters[key] for key in targets.clusters.keys() - settled]
+
+    async def claim(cluster: ClusterRef) -> None:
+        ours = (each for each in await TARGETS.about(cluster, ctx) if each.spec.classifier_name == name)
+        if (report := next(ours, None)) is None:
+            await _create(new_target(name, cluster, notes), ctx)
+        elif not matches(report) or report.annotations.get(JUDGED) != fingerprint:
             await ctx.patch(report, {"metadata": {"annotations": {**notes, WITHDRAWN: None}}}, guard=False)
-        elif record_of(report).held and await is_served(cluster, ctx):
+
+    async def withdraw(report: ManagementClusterClassifierReport) -> None:
+        if record_of(report).held and report.key not in stranded:
             await ctx.patch(report, {"metadata": {"annotations": {WITHDRAWN: "true"}}}, guard=False)
         else:
             await ctx.delete(report)  # A conflict, if the labeller has recorded a label since.
 
-    failures = await for_each(sorted(filter(is_outdated, targets.clusters | reports.keys())), write)
+    failures = await for_each(
+        sorted([*coming, *leaving]), lambda ref: withdraw(leaving[ref]) if ref in leaving else claim(ref)
+    )
     for error in failures.values():
         if isinstance(error, Conflict | NotFound):
             raise error  # Nothing to show: the next pass sees what has changed.
@@ -112,17 +120,14 @@ async def _create(report: ManagementClusterClassifierReport, ctx: Context) -> No
         await ctx.create(report)
 
 
-def _label_problems(reports: Existing) -> list[str]:
-    return [
-        f"label {label.key!r} on {cluster} {label.failure_message}"
-        for cluster in sorted(
-            cluster for cluster, report in reports.items() if report.status.unmanaged_labels
-        )
-        for label in reports[cluster].status.unmanaged_labels
-    ]
-
-
 async def _show(classifier: ManagementClusterClassifier, problems: list[str], ctx: Context) -> None:
-    if len(problems) > PROBLEMS_SHOWN:
-        problems = [*problems[:PROBLEMS_SHOWN], f"and {len(problems) - PROBLEMS_SHOWN} more"]
+    """Put the first of these problems, and of those with labels, in the status."""
+    troubled = await TARGETS.keys(classifier.name, UNMANAGED, ctx)
+    problems = problems + [
+        f"label {label.key!r} on {cluster} {label.failure_message}"
+        for cluster, report in await TARGETS.read(troubled[:PROBLEMS_SHOWN], ctx)
+        for label in report.status.unmanaged_labels
+    ]
+    if more := len(problems[PROBLEMS_SHOWN:]) + len(troubled[PROBLEMS_SHOWN:]):
+        problems = [*problems[:PROBLEMS_SHOWN], f"and {more} more"]
     await ctx.set_status(classifier, ManagementStatus("; ".join(problems)))

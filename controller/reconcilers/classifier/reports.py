@@ -1,10 +1,9 @@
-"""Reports: their names, how they are found, and how verdicts and label ownership are spelled in them."""
+"""Reports: their names, and how verdicts and label ownership are spelled in them."""
 
 import re
 from hashlib import sha256
-from typing import Generic, TypeVar
 
-from quiesce.controller import Context, Index, NotServed, ObjectMeta, is_label_value, is_object_name
+from quiesce.controller import ObjectMeta, is_label_value, is_object_name, key_of
 
 from .clusters import CLUSTER_TYPES, ClusterRef
 from .ownership import Record, Wait
@@ -29,8 +28,6 @@ WITHDRAWN = "quiesce.dev/withdrawn"
 _REFUSED = "cannot be written: "
 _WAITING = re.compile(r"is managed by (.*); waiting with ticket (\d{1,9})")
 
-R = TypeVar("R", ClassifierReport, ManagementClusterClassifierReport)
-
 
 def cluster_of(report: AnyReport) -> ClusterRef | None:
     """None for a report to ignore: an agent's own copy, or one that speaks for another namespace."""
@@ -40,52 +37,6 @@ def cluster_of(report: AnyReport) -> ClusterRef | None:
     if not (is_object_name(spec.cluster_name) and is_object_name(spec.classifier_name)):
         return None
     return ClusterRef(spec.cluster_type, spec.cluster_namespace, spec.cluster_name)
-
-
-class Reports(Generic[R]):
-    """Finds the reports of one kind by their spec: names and labels may be shortened."""
-
-    def __init__(self, kind: type[R]) -> None:
-        self._by_cluster: Index[R] = Index(kind, lambda r: "/".join(ref) if (ref := cluster_of(r)) else None)
-        self._by_classifier: Index[R] = Index(kind, _topics)
-
-    async def about(self, cluster: ClusterRef, ctx: Context) -> list[R]:
-        return await ctx.lookup(self._by_cluster, "/".join(cluster))
-
-    async def of(self, classifier: str, ctx: Context) -> dict[ClusterRef, R]:
-        found = await ctx.lookup(self._by_classifier, classifier)
-        return {ref: report for report in found if (ref := cluster_of(report))}
-
-    async def counts(self, classifier: str, ctx: Context) -> tuple[int, int]:
-        """How many clusters the classifier matches, and on how many another owns one of its keys."""
-        matching = await ctx.keys(self._by_classifier, f"{classifier}/matching")
-        return len(matching), len(await ctx.keys(self._by_classifier, f"{classifier}/waiting"))
-
-    async def outstanding(self, classifier: str, ctx: Context) -> dict[ClusterRef, R]:
-        """The reports of a deleted classifier that the labeller has yet to clear away."""
-        for cluster, report in (await self.of(classifier, ctx)).items():
-            if not await is_served(cluster, ctx):
-                await ctx.delete(report)
-        return await self.of(classifier, ctx)
-
-
-def _topics(report: AnyReport) -> list[str]:
-    name = report.spec.classifier_name
-    topics = {name: True, f"{name}/matching": matches(report), f"{name}/waiting": record_of(report).waiting}
-    return [topic for topic, holds in topics.items() if holds] if cluster_of(report) else []
-
-
-VERDICTS = Reports(ClassifierReport)
-TARGETS = Reports(ManagementClusterClassifierReport)
-
-
-async def is_served(cluster: ClusterRef, ctx: Context) -> bool:
-    """Whether the cluster's kind is installed. If not, there is no label to remove and no labeller to do it."""
-    try:
-        await ctx.get(cluster.kind, cluster.name, cluster.namespace)
-    except NotServed:
-        return False
-    return True
 
 
 def matches(report: AnyReport) -> bool:
@@ -105,11 +56,20 @@ def new_verdict(classifier: str, cluster: ClusterRef, match: bool, notes: dict[s
 def new_target(
     classifier: str, cluster: ClusterRef, notes: dict[str, str]
 ) -> ManagementClusterClassifierReport:
-    name = _digest(classifier, cluster)[:32]
+    name = _target_name(classifier, cluster)
     return ManagementClusterClassifierReport(
         Subject(classifier, cluster.namespace, cluster.name, cluster.type),
         metadata=_metadata(name, "managementclusterclassifier", classifier, cluster, notes),
     )
+
+
+def target_key(classifier: str, cluster: ClusterRef) -> str:
+    """The key of what `new_target` makes."""
+    return key_of(_target_name(classifier, cluster), cluster.namespace)
+
+
+def _target_name(classifier: str, cluster: ClusterRef) -> str:
+    return _digest(classifier, cluster)[:32]
 
 
 def _metadata(

@@ -1,7 +1,7 @@
 """The objects that one selector picks, kept current at the cost of only those that change."""
 
 from collections.abc import Awaitable, Callable
-from itertools import islice
+from itertools import chain, islice
 
 import msgspec
 
@@ -20,7 +20,7 @@ class Selection:
     So a slow `test` works on one moment's objects, while later changes wait their turn.
     """
 
-    __slots__ = ("_checked", "_committed", "_errors", "_keep", "_received", "_versions", "query", "selected")
+    __slots__ = ("_committed", "_errors", "_keep", "_received", "_versions", "query", "selected")
 
     def __init__(self, query: Query, *, keep_objects: bool) -> None:
         self.query = query
@@ -31,11 +31,16 @@ class Selection:
         self._received: dict[str, bytes | None] = {}
         self._committed: dict[str, bytes | None] = {}
         self._errors: dict[str, str] = {}
-        self._checked = not query.scripted
 
     @property
     def has_objects(self) -> bool:
         return bool(self._versions)
+
+    @property
+    def needs_script(self) -> bool:
+        """Whether the next `test` will run one."""
+        waiting = chain(self._committed.values(), self._received.values())
+        return self.query.scripted and (not self.query.compiles or any(waiting))
 
     def receive(self, changes: Changes[Object]) -> bool:
         """Take in changes. Returns whether any is news: a relist or a new credential alone is none."""
@@ -66,18 +71,17 @@ class Selection:
         Raises:
             ScriptError: the scripts fail, as a whole or on an object that still exists.
         """
-        changed = False
-        while self._committed or not self._checked:
+        changed, query = False, self.query
+        while self._committed or (query.scripted and not query.compiles):
             batch = self._next_batch()
             present = [obj for obj in batch.values() if obj is not None]
             matches: list[bool | str] = [True] * len(present)
-            if self.query.scripted and (present or not self._checked):
-                query = self.query
+            if query.scripted and (present or not query.compiles):
                 job = Filter(
                     rules=query.rules, lua=query.lua, objects=present, confidential=query.confidential
                 )
                 matches = (await run(job)).matches
-                self._checked = True
+                query.compiles = True
             results = iter(matches)
             for key, obj in batch.items():
                 result = False if obj is None else next(results, None)
@@ -86,7 +90,7 @@ class Selection:
         if self._errors:
             key = min(self._errors)
             more = f" (and on {len(self._errors) - 1} more)" if len(self._errors) > 1 else ""
-            raise ScriptError(f"on {self.query.kind.kind} {key}{more}: {self._errors[key]}")
+            raise ScriptError(f"on {query.kind.kind} {key}{more}: {self._errors[key]}")
         return changed
 
     def _next_batch(self) -> dict[str, bytes | None]:

@@ -20,8 +20,9 @@ from quiesce.controller import (
 from .catalog import Compiled, Criteria, classifiers
 from .clusters import ONBOARDING, Access, ClusterRef, access_to, is_onboarded, ref_of
 from .evaluation import Evaluation, next_visit, sandbox_of
+from .indexes import VERDICTS
 from .kubeconfigs import connect
-from .reports import FAILURE, JUDGED, VERDICTS, new_verdict
+from .reports import FAILURE, JUDGED, new_verdict
 from .resources import ClassifierReport
 from .scripts.jobs import Answer, Judge
 from .versions import meets

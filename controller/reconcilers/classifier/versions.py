@@ -1,5 +1,6 @@
 """Version comparisons in the dialect of Masterminds/semver, where a missing part or an `x` is a wildcard."""
 
+import functools
 import operator
 import re
 from collections.abc import Callable
@@ -69,6 +70,7 @@ def _precedence(prerelease: str) -> tuple[bool, list[tuple[bool, int, str]]]:
     return not prerelease, [(False, int(part), "") if part.isdigit() else (True, 0, part) for part in parts]
 
 
+@functools.lru_cache(maxsize=4096)
 def meets(git_version: str, sign: str, bound: Version) -> bool:
     """Whether a cluster meets one constraint. A suffix such as `-eks-abc` is no pre-release."""
     release = Version.parse(re.split("[-+]", git_version)[0])

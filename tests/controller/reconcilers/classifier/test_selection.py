@@ -59,6 +59,16 @@ async def test_a_relist_tests_only_what_changed_meanwhile():
     assert (len(await followed.settle()), followed.tested) == (498, ["1"])
 
 
+async def test_a_script_that_compiles_is_not_tried_again_where_there_is_no_object():
+    first = Followed()
+    second = Selection(first.selection.query, keep_objects=True)
+    assert second.needs_script
+    await first.settle()
+    assert not second.needs_script
+    second.receive(first.put("a", True))
+    assert second.needs_script
+
+
 async def test_changes_during_a_slow_script_wait_for_the_next_pass():
     followed = Followed()
     followed.selection.receive(followed.put("old", True))
