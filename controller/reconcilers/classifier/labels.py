@@ -4,32 +4,20 @@ import time
 from collections.abc import Iterable, Mapping
 from typing import TypeVar
 
-from quiesce.controller import (
-    ApiError,
-    Conflict,
-    Context,
-    NotFound,
-    Object,
-    QuiesceError,
-    Requeue,
-    Result,
-    TooManyRequests,
-    is_label_key,
-    is_label_value,
-    printable,
-)
+from quiesce.controller import Context, Object, QuiesceError, Requeue, Result
 
+from . import patches
 from .catalog import Compiled, classifiers, management_classifiers
 from .claims import Stake, is_leftover, stake_of
 from .clusters import ClusterRef, access_to, ref_of
 from .indexes import TARGETS, VERDICTS
 from .ownership import Plan, Record
+from .patches import LabelChanges
 from .resources import AnyReport, Classifier, ManagementClusterClassifier
 
 LINGER = 0.15
 """One event can end one classifier's match and start another's. The heir's report gets this long to arrive."""
 
-Changes = Mapping[str, str | None]
 C = TypeVar("C", Classifier, ManagementClusterClassifier)
 
 
@@ -48,9 +36,11 @@ async def settle(ref: ClusterRef, cluster: Object | None, ctx: Context) -> Resul
     for stake in stakes:
         if (record := plan.before(stake.claim)) is not stake.claim.record:
             await _record(stake, record, ctx)
-    invalid = {key: cause for key, value in changes.items() if (cause := _fault(key, value))}
+    invalid = patches.invalid(changes)
     valid = {key: value for key, value in changes.items() if key not in invalid}
-    refused = await _patch(cluster, valid, ctx) if cluster and valid else {}
+    refused = await patches.write_labels(cluster, valid, ctx) if cluster and valid else {}
+    if cluster:
+        await patches.fence(cluster, ctx, releasing=plan.releases())
     for stake in stakes:
         record = plan.after(stake.claim, invalid | _steady(refused, stake.claim.record))
         if stake.ended and not record.held:
@@ -97,13 +87,13 @@ async def _find(
     return Compiled(source) if source else None
 
 
-def _linger(changes: Changes, stakes: list[Stake], known: Iterable[Compiled], ctx: Context) -> float:
+def _linger(changes: LabelChanges, stakes: list[Stake], known: Iterable[Compiled], ctx: Context) -> float:
     """How much longer to put off removing a key that another classifier may be about to claim."""
-    leaving = {key: each.report.spec.classifier_name for each in stakes for key in each.claim.record.held}
+    removed = [key for key, value in changes.items() if value is None]
+    holders = {key: each.report.spec.classifier_name for each in stakes for key in each.claim.record.held}
     contested = any(
-        key in other.labels and other.name != leaving[key] and not other.deleting
-        for key, value in changes.items()
-        if value is None
+        key in other.labels and other.name != holders[key] and not other.deleting
+        for key in removed
         for other in known
     )
     if not contested:
@@ -116,29 +106,6 @@ def _linger(changes: Changes, stakes: list[Stake], known: Iterable[Compiled], ct
 async def _record(stake: Stake, record: Record, ctx: Context) -> None:
     if (status := stake.status(record)) != stake.report.status:
         stake.report = await ctx.set_status(stake.report, status)
-
-
-def _fault(key: str, value: str | None) -> str:
-    """What no server would accept is not sent, and so not retried."""
-    if not is_label_key(key):
-        return "the key is not a valid label key"
-    return "" if value is None or is_label_value(value) else f"{value[:100]!r} is not a valid label value"
-
-
-async def _patch(cluster: Object, changes: Changes, ctx: Context) -> dict[str, str]:
-    """Write all changes at once or, failing that, each alone. Returns the refused keys, with the causes."""
-    try:
-        await ctx.patch(cluster, {"metadata": {"labels": changes}})
-    except (Conflict, NotFound, TooManyRequests):
-        raise
-    except ApiError as error:
-        if len(changes) == 1:
-            return dict.fromkeys(changes, printable(f"{error.reason}: {error}"[:500]))
-        refused: dict[str, str] = {}
-        for key, value in changes.items():
-            refused |= await _patch(cluster, {key: value}, ctx)
-        return refused
-    return {}
 
 
 def _steady(refused: Mapping[str, str], record: Record) -> dict[str, str]:

@@ -88,6 +88,10 @@ class Plan:
             wanted[key] = labels.get(key) if value is None else value
         return {key: value for key, value in sorted(wanted.items()) if labels.get(key) != value}
 
+    def releases(self) -> bool:
+        """Whether a key that is on record will have no owner."""
+        return any(key not in self._owners for claim in self._claims for key in claim.record.held)
+
     def before(self, claim: Claim) -> Record:
         """The record to write ahead of the patch: the old one, with the keys that the claim gains."""
         old = claim.record

@@ -1,8 +1,11 @@
 """ManagementClusterClassifiers, and the ownership of labels, on a real API server."""
 
+from aiohttp import web
+
 from quiesce.controller import Kind, Secret
 from quiesce.controller.demo.classifier import REGISTRY_LUA, CapiCluster, stand_in_crd
 from quiesce.controller.reconcilers.classifier import metrics
+from quiesce.controller.reconcilers.classifier.reports import WITHDRAWN
 from quiesce.controller.testing import eventually
 from tests.controller.reconcilers.classifier.fleet import CONTROLLERS, MccReport, Report
 
@@ -136,6 +139,31 @@ async def test_f3_the_line_of_claimants_survives_a_restart_and_moves_up_in_one_w
     assert not await fleet.reports(Report) and not await fleet.reports(MccReport)
 
 
+async def test_a_label_patch_that_comes_after_its_claim_has_gone_cannot_land(fleet, cluster):
+    target, entry = await fleet.add("a"), await fleet.entry("m", "a")
+    await fleet.mcc("m", ENV)
+    proxy, held = await cluster.proxy(), []
+
+    async def hold(request):
+        held.append(await proxy.capture(request))
+        return web.Response(status=504)
+
+    proxy.intercept(hold, "PATCH", "/sveltosclusters/")
+    async with fleet.run(kubeconfig=proxy.kubeconfig):
+        await eventually(lambda: held)
+    await fleet.client.delete(entry)
+    # The successor cannot write the label first: it starts with the claim withdrawn.
+    (report,) = (await fleet.reports(MccReport)).values()
+    await fleet.client.patch(report, {"metadata": {"annotations": {WITHDRAWN: "true"}}})
+    async with fleet.run() as manager:
+        await cluster.converged(manager)
+    assert not await fleet.reports(MccReport)
+    async with await held[0]() as reply:
+        assert reply.status == 409
+    after = await fleet.live(target)
+    assert (after.labels, after.annotations) == ({}, {})
+
+
 async def test_f5_it_follows_clusters_that_come_late_and_labels_edited_by_hand(fleet, cluster):
     later = f"{fleet.namespace}-later"
     async with fleet.run(namespaces=()) as manager:
@@ -180,7 +208,7 @@ async def test_f6_a_refused_label_is_shown_and_retried_and_holds_up_no_other(fle
 
     await eventually(enforced)
     await fleet.entry("m", "a")
-    async with fleet.run():
+    async with fleet.run() as manager:
         mcc = await fleet.mcc("m", {"env": "prod", "fine": "1", "bad": "not valid!"})
         await fleet.expect_failure(mcc, "no env")
         await fleet.expect_failure(mcc, "'not valid!' is not a valid label value")
@@ -188,6 +216,7 @@ async def test_f6_a_refused_label_is_shown_and_retried_and_holds_up_no_other(fle
         assert (await fleet.report(mcc, target))["status"]["managedLabels"] == ["fine"]
         await fleet.client.delete(binding)
         await fleet.expect(target, {"fine": "1", **ENV})
+        await cluster.converged(manager)  # A new manager would seem idle while its script worker starts.
     await cluster.assert_quiet(*CONTROLLERS)
 
 
