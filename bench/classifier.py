@@ -287,7 +287,7 @@ def main() -> None:
     parser.add_argument("--targets", type=int, default=50, help="clusters named by each of the latter")
     parser.add_argument("--wave", type=int, default=50, help="clusters that join at once")
     parser.add_argument("--changes", type=int, default=300, help="timed one at a time, for each kind")
-    parser.add_argument("--rest", type=int, default=10, help="seconds")
+    parser.add_argument("--rest", type=int, default=30, help="seconds; versions are polled every 30")
     options = parser.parse_args()
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 65536), most))

@@ -8,8 +8,8 @@ from quiesce.controller import Context, Controller, Object, Result, any_of, labe
 
 from . import clusters, labels, lifecycle, management, verdicts
 from .clusters import CAPI, ONBOARDING, SVELTOS, ClusterRef, ClusterType
-from .evaluation import SCRIPT_MEMORY, SCRIPT_TIME
 from .kubeconfigs import SECRET_NAMES
+from .limits import SCRIPT_MEMORY, SCRIPT_TIME
 from .reports import cluster_of
 from .resources import (
     AnyReport,

@@ -3,17 +3,14 @@
 Scripts run in the background and wake the key when they are done, so a slow one holds no worker.
 """
 
-import functools
 import time
-from collections.abc import Callable, Iterable
-from contextlib import AbstractAsyncContextManager
+from collections.abc import Iterable
 
 import anyio
 
 from quiesce.controller import (
     Changes,
     Context,
-    Flag,
     NotServed,
     NotSynced,
     Object,
@@ -21,14 +18,12 @@ from quiesce.controller import (
     Reader,
     Requeue,
     Result,
-    parse_duration,
-    parse_quantity,
 )
 
 from .catalog import Criteria
 from .metrics import SCRIPT_RUNS
-from .scripts.jobs import Answer, Classify, Filter, Job, Judge, LimitError, Limits, ScriptError
-from .scripts.sandbox import Sandbox, open_sandbox
+from .scripts.jobs import Answer, Classify, Filter, Job, Judge, LimitError, ScriptError
+from .scripts.sandbox import Sandbox
 from .selection import Selection
 
 CLOCK_INTERVAL = 60.0
@@ -37,33 +32,6 @@ FIRST_RETRY, LAST_RETRY = 10.0, 3600.0
 """The wait after a script breaks a limit doubles from the one to the other."""
 UNSERVED_GRACE = 60.0
 """A CRD's objects go before it does. If their kind vanishes first, a proxy may be answering 404 for a while."""
-
-
-def _positive(parse: Callable[[str], float]) -> Callable[[str], float]:
-    def checked(text: str) -> float:
-        if (value := parse(text)) <= 0:
-            raise ValueError(f"{text!r} is not above zero")
-        return value
-
-    return checked
-
-
-SCRIPT_TIME = Flag("script-time-limit", _positive(parse_duration), "5s", "CPU time for one call of a script.")
-SCRIPT_MEMORY = Flag(
-    "script-memory-limit",
-    _positive(lambda text: float(parse_quantity(text))),
-    "256Mi",
-    "Memory for one call of a script, beyond its input.",
-)
-
-
-@functools.cache
-def _sandbox_with(limits: Limits) -> Callable[[], AbstractAsyncContextManager[Sandbox]]:
-    return functools.partial(open_sandbox, limits)
-
-
-async def sandbox_of(ctx: Context) -> Sandbox:
-    return await ctx.shared(_sandbox_with(Limits(ctx.flag(SCRIPT_TIME), int(ctx.flag(SCRIPT_MEMORY)))))
 
 
 class Evaluation:

@@ -16,8 +16,9 @@ from quiesce.controller import (
 from . import metrics
 from .catalog import Compiled, Criteria
 from .clusters import ClusterRef
-from .evaluation import Evaluation, next_visit, sandbox_of
+from .evaluation import Evaluation, next_visit
 from .indexes import MATCHING, TARGETS, UNMANAGED, judged_by
+from .limits import sandbox_of
 from .reports import JUDGED, WITHDRAWN, matches, new_target, record_of
 from .resources import ManagementClusterClassifier, ManagementClusterClassifierReport, ManagementStatus
 from .scripts.jobs import Answer, Classify

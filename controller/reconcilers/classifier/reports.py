@@ -3,7 +3,7 @@
 import re
 from hashlib import sha256
 
-from quiesce.controller import ObjectMeta, is_label_value, is_object_name, key_of
+from quiesce.controller import ObjectMeta, as_label_value, is_object_name, key_of
 
 from .clusters import CLUSTER_TYPES, ClusterRef
 from .ownership import Record, Wait
@@ -46,7 +46,7 @@ def matches(report: AnyReport) -> bool:
 def new_verdict(classifier: str, cluster: ClusterRef, match: bool, notes: dict[str, str]) -> ClassifierReport:
     name = f"{cluster.type.lower()}--{classifier}--{cluster.name}"
     if len(name) > 253 or "--" in classifier or "--" in cluster.name:  # `a--b` on `c` is not `a` on `b--c`.
-        name = _shortened(name, 253, _digest(classifier, cluster))
+        name = f"{name[:242].rstrip('.')}-{_digest(classifier, cluster)[:10]}"
     return ClassifierReport(
         Verdict(classifier, cluster.namespace, cluster.name, cluster.type, match),
         metadata=_metadata(name, "classifier", classifier, cluster, notes),
@@ -76,8 +76,8 @@ def _metadata(
     name: str, kind: str, classifier: str, cluster: ClusterRef, notes: dict[str, str]
 ) -> ObjectMeta:
     labels = {
-        f"projectsveltos.io/{kind}-name": _label_value(classifier),
-        "classifier.projectsveltos.io/cluster-name": _label_value(cluster.name),
+        f"projectsveltos.io/{kind}-name": as_label_value(classifier),
+        "classifier.projectsveltos.io/cluster-name": as_label_value(cluster.name),
         "classifier.projectsveltos.io/cluster-type": cluster.type.lower(),
     }
     return ObjectMeta(name=name, namespace=cluster.namespace, labels=labels, annotations=notes)
@@ -85,14 +85,6 @@ def _metadata(
 
 def _digest(classifier: str, cluster: ClusterRef) -> str:
     return sha256(f"{cluster.type.lower()}:{classifier}:{cluster.name}".encode()).hexdigest()
-
-
-def _label_value(name: str) -> str:
-    return name if is_label_value(name) else _shortened(name, 63, sha256(name.encode()).hexdigest())
-
-
-def _shortened(name: str, length: int, digest: str) -> str:
-    return f"{name[: length - 11].rstrip('.')}-{digest[:10]}"
 
 
 def record_of(report: AnyReport) -> Record:

@@ -19,9 +19,10 @@ from quiesce.controller import (
 
 from .catalog import Compiled, Criteria, classifiers
 from .clusters import ONBOARDING, Access, ClusterRef, access_to, is_onboarded, ref_of
-from .evaluation import Evaluation, next_visit, sandbox_of
+from .evaluation import Evaluation, next_visit
 from .indexes import VERDICTS
 from .kubeconfigs import connect
+from .limits import sandbox_of
 from .reports import FAILURE, JUDGED, new_verdict
 from .resources import ClassifierReport
 from .scripts.jobs import Answer, Judge
