@@ -4,10 +4,12 @@ A term that is empty or malformed selects nothing and is reported. No search is 
 an owner, because EC2 would answer it with everything.
 """
 
+import functools
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+import msgspec
 from msgspec import Struct
 
 from quiesce.controller.reconcilers.nodeclass.aws import Filter
@@ -33,7 +35,7 @@ class Search(NamedTuple):
     owners: tuple[str, ...] = ()
 
 
-class Selector(Struct, frozen=True):
+class Selector(Struct, frozen=True, cache_hash=True):
     """What one list is to hold: the union of what its ids, searches, parameters and alias find."""
 
     prefix: str
@@ -58,19 +60,25 @@ class Selection(NamedTuple):
 
 
 def selection_of(obj: EC2NodeClass | AWSNodeTemplate) -> Selection:
-    if isinstance(obj, EC2NodeClass):
-        spec = obj.spec or NodeClassSpec([], [], [])
+    empty = NodeClassSpec([], [], []) if isinstance(obj, EC2NodeClass) else NodeTemplateSpec()
+    return _read(type(empty), msgspec.json.encode(obj.spec or empty))
+
+
+@functools.lru_cache(maxsize=1024)
+def _read(model: type[NodeClassSpec | NodeTemplateSpec], json: bytes) -> Selection:
+    """Cached, because every object is read in every round, and many have the same spec."""
+    spec = msgspec.json.decode(json, type=model)
+    if isinstance(spec, NodeClassSpec):
         return Selection(
             _from_terms("subnet", spec.subnet_selector_terms),
             _from_terms("sg", spec.security_group_selector_terms),
             _from_terms("ami", spec.ami_selector_terms),
         )
-    template = obj.spec or NodeTemplateSpec()
-    groups, amis = template.security_group_selector, template.ami_selector
+    groups, amis = spec.security_group_selector, spec.ami_selector
     return Selection(
-        _from_map("subnet", template.subnet_selector),
+        _from_map("subnet", spec.subnet_selector),
         _from_map("sg", groups) if groups else Selector("sg", template=True),
-        _from_map("ami", amis) if amis else _from_family(template.ami_family or "AL2"),
+        _from_map("ami", amis) if amis else _from_family(spec.ami_family or "AL2"),
     )
 
 
