@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from quiesce.controller.reconcilers.ipam import plan
 from quiesce.controller.reconcilers.ipam.addresses import format_span
-from quiesce.controller.reconcilers.ipam.intervals import Span, difference, merged, overlap
+from quiesce.controller.reconcilers.ipam.intervals import Span, difference, intersection, merged
 from quiesce.controller.reconcilers.ipam.layout import Layout
 from quiesce.controller.reconcilers.ipam.resources import Pool, PoolId
 
@@ -18,17 +18,10 @@ def may_be_deleted_in_use(pool: Pool) -> bool:
 
 def stranded(blocks: Mapping[str, Span | None], old: Layout, new: Layout) -> list[Span]:
     """The addresses in use that `new` would put out of range. Those that already are make nothing worse."""
-    if not (lost := list(difference(old.addresses, new.addresses))):
+    if not (lost := difference(old.addresses, new.addresses)):
         return []
     first, last = lost[0][0], lost[-1][1]
-    return shared(lost, merged(b for b in blocks.values() if b and b[0] <= last and first <= b[1]))
-
-
-def shared(a: Sequence[Span], b: Sequence[Span]) -> list[Span]:
-    """The addresses in both of two sorted lists."""
-    if not (a and b and overlap((a[0][0], a[-1][1]), (b[0][0], b[-1][1]))):
-        return []
-    return list(difference(a, difference(a, b)))
+    return intersection(lost, merged(b for b in blocks.values() if b and b[0] <= last and first <= b[1]))
 
 
 def name_for(viewer: Pool, other: PoolId) -> str:

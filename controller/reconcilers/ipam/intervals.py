@@ -1,12 +1,17 @@
 """Sets of integers, held as intervals: the cost follows the number of gaps, not of members."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
+from itertools import filterfalse, pairwise
+from operator import itemgetter
 from typing import TypeAlias
 
 from sortedcontainers import SortedList
 
 Span: TypeAlias = tuple[int, int]
 """The first and the last of some consecutive integers."""
+
+_FIRST, _LAST = itemgetter(0), itemgetter(1)
 
 
 def overlap(a: Span, b: Span) -> bool:
@@ -16,37 +21,52 @@ def overlap(a: Span, b: Span) -> bool:
 def merged(spans: Iterable[Span]) -> list[Span]:
     """The same integers in the fewest spans, in rising order."""
     result: list[Span] = []
-    for first, last in sorted(spans):
-        if not result or first > result[-1][1] + 1:
-            result.append((first, last))
-        elif last > result[-1][1]:
-            result[-1] = result[-1][0], last
+    end = None
+    for span in sorted(spans):
+        if end is None or span[0] > end + 1:
+            result.append(span)
+            end = span[1]
+        elif span[1] > end:
+            end = span[1]
+            result[-1] = result[-1][0], end
     return result
 
 
-def difference(spans: Iterable[Span], holes: Iterable[Span]) -> Iterator[Span]:
-    """What is left of `spans` without `holes`, in rising order."""
-    pending = merged(holes)[::-1]
-    for first, last in merged(spans):
-        while pending and pending[-1][0] <= last:
-            start, end = pending[-1]
-            if start > first:
-                yield first, start - 1
-            first = max(first, end + 1)
-            if end > last:
-                break  # it may cut the next span too
-            pending.pop()
-        if first <= last:
-            yield first, last
+def intersection(a: list[Span], b: list[Span]) -> list[Span]:
+    """The integers in both of two `merged` lists. It takes a step for each span of the shorter."""
+    few, many = (a, b) if len(a) < len(b) else (b, a)
+    result: list[Span] = []
+    for first, last in few:
+        start = bisect_left(many, first, key=_LAST)
+        if met := many[start : bisect_right(many, last, start, key=_FIRST)]:
+            met[0] = max(first, met[0][0]), met[0][1]
+            met[-1] = met[-1][0], min(last, met[-1][1])
+            result += met
+    return result
+
+
+def difference(spans: list[Span], holes: list[Span]) -> list[Span]:
+    """The integers in the first of two `merged` lists that are not in the second."""
+    same = set(spans).intersection(holes)  # two versions of a pool share most of theirs
+    if same:
+        spans, holes = [*filterfalse(same.__contains__, spans)], [*filterfalse(same.__contains__, holes)]
+    if not (spans and holes):
+        return spans
+    gaps = [(before[1] + 1, after[0] - 1) for before, after in pairwise(holes)]
+    if spans[0][0] < holes[0][0]:
+        gaps.insert(0, (spans[0][0], holes[0][0] - 1))
+    if holes[-1][1] < spans[-1][1]:
+        gaps.append((holes[-1][1] + 1, spans[-1][1]))
+    return intersection(spans, gaps)
 
 
 class IntervalSet:
     """The integers in `spans` but not in `without`. A change costs O(log n) for each span that it meets."""
 
     def __init__(self, spans: Iterable[Span] = (), without: Iterable[Span] = ()) -> None:
-        self.spans = SortedList(difference(spans, without))
+        self.spans = SortedList(difference(merged(spans), merged(without)))
         """They neither overlap nor touch."""
-        self.size = sum(last - first + 1 for first, last in self.spans)
+        self.size = sum(map(_LAST, self.spans)) - sum(map(_FIRST, self.spans)) + len(self.spans)
 
     def __iter__(self) -> Iterator[int]:
         for first, last in self.spans:

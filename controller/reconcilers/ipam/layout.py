@@ -62,6 +62,8 @@ class Layout:
 
     @cached_property
     def addresses(self) -> list[Span]:
+        if not self.shift:
+            return list(self.slots.spans)
         return [(self.block_of(first)[0], self.block_of(last)[1]) for first, last in self.slots.spans]
 
 

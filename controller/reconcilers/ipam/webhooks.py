@@ -7,7 +7,7 @@ from typing import Any
 from quiesce.controller import Denied, Flag, Review, Webhooks
 from quiesce.controller.reconcilers.ipam import admission, conversion, plan
 from quiesce.controller.reconcilers.ipam.allocator import Allocators, sees_all_of
-from quiesce.controller.reconcilers.ipam.intervals import Span, difference
+from quiesce.controller.reconcilers.ipam.intervals import Span, difference, intersection
 from quiesce.controller.reconcilers.ipam.layout import Layout, layout_of
 from quiesce.controller.reconcilers.ipam.ledger import Ledger
 from quiesce.controller.reconcilers.ipam.resources import (
@@ -59,7 +59,7 @@ async def validate(pool: Pool, review: Review[Pool]) -> None:
         return
     for warning in layout.warnings:
         review.warn(warning)
-    before = layout_of(old.spec if old else None)
+    before = await _layout_before(old, review)
     if isinstance(old, PrefixPool) and old.spec and old.spec.allocation_prefix_length != layout.prefix:
         raise Denied(f"spec.allocationPrefixLength is {old.spec.allocation_prefix_length}, and cannot change")
     if old and (stranded := admission.stranded(await _allocations(pool, review), before, layout)):
@@ -77,6 +77,14 @@ async def validate_delete(pool: Pool, review: Review[Pool]) -> None:
         )
 
 
+async def _layout_before(old: Pool | None, review: Review[Pool]) -> Layout:
+    if old is None:
+        return Layout()
+    pool_id = PoolId.of(old)
+    cached = (await Allocators.of(review, pool_id.kind))[pool_id]
+    return cached.ledger.layout if cached.pool and cached.pool.spec == old.spec else layout_of(old.spec)
+
+
 async def _allocations(pool: Pool, review: Review[Pool]) -> dict[str, Span | None]:
     pool_id = PoolId.of(pool)
     if sees_all_of(pool_id, review.options):
@@ -90,12 +98,12 @@ async def _allocations(pool: Pool, review: Review[Pool]) -> dict[str, Span | Non
 
 async def _check_overlap(pool: Pool, before: Layout, layout: Layout, review: Review[Pool]) -> None:
     """Only addresses that the pool gains are looked at, so an overlap that exists blocks no other edit."""
-    if not (gained := list(difference(layout.addresses, before.addresses))):
+    if not (gained := difference(layout.addresses, before.addresses)):
         return
     overlaps = (
         f"shares {admission.listing(spans)} with {admission.name_for(pool, other.id)}"
         for other in (await Allocators.of_all_pools(review)).by_pool.values()
-        if (spans := admission.shared(gained, other.ledger.layout.addresses)) and other.id != PoolId.of(pool)
+        if (spans := intersection(gained, other.ledger.layout.addresses)) and other.id != PoolId.of(pool)
     )
     for overlap in islice(overlaps, MAX_OVERLAPS):
         if review.flag(POOL_OVERLAP) == "refuse":

@@ -3,7 +3,7 @@ from itertools import pairwise
 from hypothesis import given
 from hypothesis import strategies as st
 
-from quiesce.controller.reconcilers.ipam.intervals import IntervalSet
+from quiesce.controller.reconcilers.ipam.intervals import IntervalSet, difference, intersection, merged
 
 span = st.tuples(st.integers(0, 40), st.integers(0, 6)).map(lambda pair: (pair[0], sum(pair)))
 
@@ -21,6 +21,13 @@ def test_it_behaves_as_a_set_and_stays_in_the_fewest_spans(spans, holes, edits):
         assert (list(intervals), intervals.size) == (sorted(model), len(model))
         assert {number for number in range(-1, 50) if number in intervals} == model
         assert all(a[1] + 1 < b[0] for a, b in pairwise(intervals.spans))
+
+
+@given(st.lists(span), st.lists(span), st.lists(span))
+def test_lists_of_spans_intersect_and_subtract_as_sets_do(left, right, both):
+    a, b = merged(left + both), merged(right + both)
+    assert intersection(a, b) == merged((n, n) for n in members(*a) & members(*b))
+    assert difference(a, b) == merged((n, n) for n in members(*a) - members(*b))
 
 
 def test_a_huge_range_is_one_span():
