@@ -1,7 +1,7 @@
 """Each pool's state, which follows the cache: the pool, its ledger and its line.
 
-Claims read their pool here and not with `ctx.get`, which would run every one of them again each time that
-the counts change. A claim is woken only when the pool's terms change, or when its turn comes.
+Claims and orphans read their pool here and not with `ctx.get`, which would run every one of them again each
+time that the counts change. They are woken only when the pool's terms change, or when a claim's turn comes.
 """
 
 from collections.abc import Callable, Iterator
@@ -39,6 +39,7 @@ class Allocator:
         self._line = Line()
         self._places: dict[str, Place] = {}  # of all its claims, in the line or not
         self._wakers: dict[str, Callable[[], None]] = {}
+        self._orphan_wakers: dict[str, Callable[[], None]] = {}
 
     @property
     def unused(self) -> bool:
@@ -47,6 +48,10 @@ class Allocator:
     def subscribe(self, claim: str, wake: Callable[[], None]) -> None:
         if claim in self._places:
             self._wakers[claim] = wake
+
+    def subscribe_orphan(self, address: str, wake: Callable[[], None]) -> None:
+        if address in self.ledger.blocks:
+            self._orphan_wakers[address] = wake
 
     @contextmanager
     def turn(self, claim: str) -> Iterator[int | None]:
@@ -80,6 +85,8 @@ class Allocator:
             self.ledger.lay_out(layout_of(pool.spec) if pool else Layout())
             for claim in sorted(self._wakers, key=self._places.__getitem__):
                 self._wakers[claim]()
+            for wake in self._orphan_wakers.values():
+                wake()
 
     def see_address(self, key: str, address: IPAddress | None) -> None:
         if address:
@@ -87,6 +94,7 @@ class Allocator:
             self.step_aside(key)
         else:
             self.ledger.forget(key)
+            self._orphan_wakers.pop(key, None)
             self._call()
 
     def see_claim(self, key: str, claim: IPAddressClaim | None) -> None:

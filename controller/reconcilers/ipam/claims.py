@@ -14,13 +14,16 @@ owner's writes were all decided while it was the owner, and it does no harm that
 - A late *confirm* names the draft's version, as does a draft's deletion, so at most one of the two lands.
   Until then the draft is in the new owner's view, and keeps its address taken.
 - A late *publish* names the claim's version. A confirmed IPAddress goes only once its claim is being
-  deleted, which changes that version.
+  deleted, which changes that version, or is gone.
 - A late *release* names the IPAddress's UID. It follows the removal of `addressRef`, so no late draft can
   slip in under a bound claim.
+
+A DELETE that overlaps the write of a claim's finalizer removes the claim in spite of it, at any of these
+steps. So the confirming write also records what `orphans` needs to free the address.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
 
 from quiesce.controller import (
     BadRequest,
@@ -29,6 +32,7 @@ from quiesce.controller import (
     Flag,
     Forbidden,
     Invalid,
+    LiveReader,
     NotFound,
     NotServed,
     Requeue,
@@ -57,9 +61,19 @@ WATCH_FILTER = Flag("watch-filter", _label_value, "", f"Serve only claims labell
 
 
 async def remove(address: IPAddress, ctx: Context) -> None:
-    await ctx.delete(address)  # first, for it fails if the IPAddress has been confirmed since it was read
+    """Raises `Conflict` if a claim has confirmed or adopted the IPAddress since it was read."""
+    await ctx.delete(address)
     if plan.PROTECT_ADDRESS in address.finalizers:
-        await ctx.remove_finalizer(address, plan.PROTECT_ADDRESS)
+        others = [each for each in address.finalizers if each != plan.PROTECT_ADDRESS]
+        with suppress(NotFound):  # `remove_finalizer` would not mind a change
+            await ctx.patch(address, {"metadata": {"finalizers": others or None}})
+
+
+async def find_cluster(reader: Context | LiveReader, name: str, namespace: str) -> Cluster | None:
+    try:
+        return await reader.get(Cluster, name, namespace) if name else None
+    except NotServed:
+        return None  # in no version, so there is no Cluster at all
 
 
 async def reconcile(claim: IPAddressClaim, ctx: Context) -> Result:
@@ -95,7 +109,7 @@ class _Pass:
 
     async def run(self) -> Result:
         claim, ctx = self.claim, self.ctx
-        cluster = await self._cluster()
+        cluster = await find_cluster(ctx, plan.cluster_name(claim), claim.namespace)
         if plan.is_paused(claim) or plan.is_paused(cluster) or not plan.is_selected(claim, self._filter):
             self.allocator.step_aside(claim.key)
             return None
@@ -106,7 +120,7 @@ class _Pass:
             # During a move, the claim's IPAddress may be on its way.
             raise _Wait(ALLOCATION_FAILED, f"Cluster {name} does not exist")
         self.claim = await ctx.add_finalizer(claim, plan.RELEASE_ADDRESS)
-        await self._bind()
+        await self._bind(cluster)
         return None
 
     async def report(self, wait: _Wait) -> None:
@@ -116,7 +130,7 @@ class _Pass:
             ready = Condition.of("Ready", False, wait.reason, wait.message)
             await self.ctx.set_status(self.claim, conditions=[ready])
 
-    async def _bind(self) -> None:
+    async def _bind(self, cluster: Cluster | None) -> None:
         claim, ctx = self.claim, self.ctx
         self._pool()
         address = await ctx.get(IPAddress, claim.name)
@@ -134,12 +148,12 @@ class _Pass:
             if address.deleting:
                 raise _Wait(ALLOCATION_FAILED, f"IPAddress {address.name} waits for its finalizers")
             return
-        confirmed = await ctx.patch(address, plan.adoption(address, claim, self._pool()))
+        confirmed = await ctx.patch(address, plan.adoption(address, claim, self._pool(), cluster))
         ready = Condition.of("Ready", True, ALLOCATED, f"{address.spec.address}/{address.spec.prefix}")
         try:
             await ctx.set_status(self.claim, {"addressRef": {"name": address.name}}, conditions=[ready])
         except NotFound:
-            if plan.is_draft(address):  # never published, and nothing else would free it
+            if plan.is_draft(address):  # never published, so free whatever has become of the Cluster
                 await remove(confirmed, ctx)
             raise
 
@@ -162,10 +176,6 @@ class _Pass:
         if self._filter:
             # A Deployment with another filter may share the pool. Of two drafts, the later must see the earlier.
             await self.ctx.caught_up(draft)
-        # A DELETE that overlapped our finalizer removes the claim in spite of it.
-        live = await self.ctx.live.get(IPAddressClaim, self.claim.name, self.claim.namespace)
-        if not live or live.uid != self.claim.uid:
-            return False
         ledger = self.allocator.ledger
         return (
             not (draft.deleting or self._pool().deleting)
@@ -196,13 +206,16 @@ class _Pass:
         claim, ctx, pool = self.claim, self.ctx, self.allocator.pool
         if plan.is_paused(pool):
             return None
-        address = await ctx.get(IPAddress, claim.name)
-        # A claim that has moved is still in use: its IPAddress is clusterctl's to delete, or to leave.
-        if address and address.pool == self.allocator.id and plan.DELETE_FOR_MOVE not in claim.annotations:
-            if not plan.is_draft(address) and (left := plan.grace_left(claim, pool, datetime.now(UTC))):
+        address, deleted = await ctx.get(IPAddress, claim.name), claim.metadata.deletion_timestamp
+        if address and address.pool == self.allocator.id:
+            if plan.DELETE_FOR_MOVE in claim.annotations:
+                # The claim is still in use elsewhere: its IPAddress is clusterctl's to delete, or to leave.
+                await ctx.patch(address, {"metadata": {"annotations": {plan.ORIGIN: None}}})
+            elif not plan.is_draft(address) and (left := plan.grace_left(deleted, pool)):
                 return Requeue(after=left)
-            await self._unpublish(RELEASED, "the claim is being deleted")
-            await remove(address, ctx)
+            else:
+                await self._unpublish(RELEASED, "the claim is being deleted")
+                await remove(address, ctx)
         await ctx.remove_finalizer(self.claim, plan.RELEASE_ADDRESS)
         return None
 
@@ -220,13 +233,6 @@ class _Pass:
         if not sees_all_of(pool_id, self.ctx.options):
             raise _Wait(POOL_NOT_READY, f"{pool_id} cannot be served under --namespace: it spans all")
         return pool
-
-    async def _cluster(self) -> Cluster | None:
-        name = plan.cluster_name(self.claim)
-        try:
-            return await self.ctx.get(Cluster, name) if name else None
-        except NotServed:
-            return None  # in no version, so there is no Cluster at all
 
     @property
     def _filter(self) -> str:

@@ -47,7 +47,7 @@ claim_controller.reconcile(claims.reconcile)
 orphan_controller = Controller(
     "ipam-orphans",
     IPAddress,
-    reads=[IPAddressClaim, *POOLS.values()],
+    reads=[Cluster, IPAddressClaim, *POOLS.values()],
     writes={IPAddress: ["patch", "delete"]},
     optional=_OPTIONAL,
     partition_by=_pool_of,

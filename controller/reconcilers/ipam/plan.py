@@ -1,6 +1,6 @@
 """What claims and their addresses should look like, and when to leave them alone."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 from quiesce.controller import ObjectMeta, Resource, manifest_of, owner_reference
@@ -29,6 +29,8 @@ DELETE_FOR_MOVE = "clusterctl.cluster.x-k8s.io/delete-for-move"
 SKIP_DELETE_CHECK = f"{GROUP}/skip-validate-delete-webhook"
 DRAFT = "quiesce.dev/draft"
 """Marks an IPAddress that is not yet known to be unique. No claim points to one."""
+ORIGIN = "quiesce.dev/origin"
+"""On an IPAddress that a claim has held: see `origin`."""
 
 
 def cluster_name(claim: IPAddressClaim) -> str:
@@ -58,13 +60,30 @@ def terms_of(pool: Pool | None) -> object:
     return pool and (pool.uid, pool.spec, pool.deleting, is_paused(pool))
 
 
-def grace_left(claim: IPAddressClaim, pool: Pool | None, now: datetime) -> float:
-    """Seconds until a deleted claim's address may be reused."""
-    deleted = claim.metadata.deletion_timestamp
+def origin(address: IPAddress, cluster: Cluster | None) -> str:
+    """Names this very IPAddress, and its claim's Cluster. A copy that is moved or restored has other UIDs."""
+    return f"{address.uid}/{cluster.uid}/{cluster.name}" if cluster else address.uid
+
+
+def cluster_of_origin(address: IPAddress) -> str:
+    return address.annotations.get(ORIGIN, "").partition("/")[2].partition("/")[2]
+
+
+def is_abandoned(address: IPAddress, cluster: Cluster | None) -> bool:
+    """Whether the claim of this IPAddress, if it is gone, was deleted for good.
+
+    It is not known to be if the IPAddress is a copy, whose claim may follow; nor if the Cluster is paused or
+    gone, as a move leaves it.
+    """
+    return address.annotations.get(ORIGIN) == origin(address, cluster) and not is_paused(cluster)
+
+
+def grace_left(deleted: datetime | None, pool: Pool | None) -> float:
+    """Seconds until the address of a claim that was deleted at that time may be reused."""
     if not (deleted and isinstance(pool, IPPool) and pool.spec and not pool.deleting):
         return 0
     period = pool.spec.address_reuse_grace_period_seconds
-    return max(0, period - (now - deleted).total_seconds()) if period else 0
+    return max(0, period - (datetime.now(UTC) - deleted).total_seconds()) if period else 0
 
 
 def draft(claim: IPAddressClaim, layout: Layout, slot: int) -> IPAddress:
@@ -78,12 +97,17 @@ def draft(claim: IPAddressClaim, layout: Layout, slot: int) -> IPAddress:
     )
 
 
-def adoption(address: IPAddress, claim: IPAddressClaim, pool: Pool) -> dict[str, Any]:
+def adoption(
+    address: IPAddress, claim: IPAddressClaim, pool: Pool, cluster: Cluster | None
+) -> dict[str, Any]:
     """The patch that confirms a draft, and mends what a restore or an edit has lost. The spec stays."""
     owners = manifest_of(address)["metadata"].get("ownerReferences", [])
     for wanted in (owner_reference(claim), owner_reference(pool, controller=False)):
         owners = _with_owner(owners, wanted)
-    metadata = {"annotations": {DRAFT: None}, "labels": _labels(claim), "ownerReferences": owners}
+    # Such a claim can move with its owner and leave no sign, while a global pool's IPAddress stays behind.
+    untraceable = not (cluster or pool.namespace) and claim.metadata.owner_references
+    annotations = {DRAFT: None, ORIGIN: None if untraceable else origin(address, cluster)}
+    metadata = {"annotations": annotations, "labels": _labels(claim), "ownerReferences": owners}
     if PROTECT_ADDRESS not in address.finalizers and not address.deleting:  # too late, once it is
         metadata["finalizers"] = [*address.finalizers, PROTECT_ADDRESS]
     return {"metadata": metadata}

@@ -35,7 +35,7 @@ async def test_every_kind_of_pool_binds_counts_goes_quiet_and_releases(world):
     spec = {"address": "fd01::", "prefix": 64, "gateway": "fd01::1", "claimRef": {"name": "net"}}
     assert address["spec"] == spec | {"poolRef": ref_to(pools["net"])}
     owners = [owner_reference(claims[2]), owner_reference(pools["net"], controller=False)]
-    assert (address.metadata["ownerReferences"], address.annotations) == (owners, {})
+    assert (address.metadata["ownerReferences"], [*address.annotations]) == (owners, [plan.ORIGIN])
     assert (address.labels, address.finalizers) == ({plan.CLUSTER_NAME: "prod"}, [plan.PROTECT_ADDRESS])
     assert (await world.get(Address, "v4-more")).labels == {}
     assert "gateway" not in (await world.get(Address, "v6"))["spec"]
