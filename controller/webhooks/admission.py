@@ -10,6 +10,7 @@ from quiesce.controller.api import wire
 from quiesce.controller.api.errors import InvalidObject, QuiesceError, sole_cause
 from quiesce.controller.api.objects import Model
 from quiesce.controller.text import printable
+from quiesce.controller.webhooks import failures
 from quiesce.controller.webhooks.hooks import Handler, Phase, Webhooks
 from quiesce.controller.webhooks.patches import json_patch, spelled_out
 from quiesce.controller.webhooks.review import AdmissionRequest, Denied, Review
@@ -99,11 +100,8 @@ class Admission:
             if str(error) or not review.causes:
                 return "denied", _refusal(error.code, str(error))
             return "denied", _invalid(request, review.causes)
-        expected = isinstance(error, QuiesceError)
-        self._panics.value += not expected
-        # Another error's text may quote the object, and whoever asks need not be allowed to see it.
-        cause = str(error) if expected else f"{type(error).__name__}; see the replica's log"
-        review.log.error("review failed", error=cause, exc_info=None if expected else error)
+        self._panics.value += failures.is_panic(error)
+        cause = failures.report(error, review.log, "review failed")
         if review.causes:
             return "denied", _invalid(request, review.causes)
         if self._hooks.failure_policy == "Ignore":

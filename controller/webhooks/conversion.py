@@ -8,10 +8,11 @@ import anyio.lowlevel
 import msgspec
 
 from quiesce.controller.api import wire
-from quiesce.controller.api.errors import InvalidObject, QuiesceError
-from quiesce.controller.api.objects import Model, Resource, key_of
+from quiesce.controller.api.errors import InvalidObject
+from quiesce.controller.api.objects import Model, Resource, group_of, key_of
 from quiesce.controller.logs import log
 from quiesce.controller.text import printable
+from quiesce.controller.webhooks import failures
 from quiesce.controller.webhooks.hooks import Webhooks
 from quiesce.controller.webhooks.names import CONVERT_PATH
 from quiesce.controller.webhooks.patches import spelled_out
@@ -76,7 +77,7 @@ class Converter:
 
     def _convert(self, raw: bytes, head: _Head, desired: str) -> bytes:
         version = head.api_version
-        hooks = self._webhooks.get((version.rpartition("/")[0], head.kind))
+        hooks = self._webhooks.get((group_of(version), head.kind))
         if not hooks:
             raise InvalidObject("no conversion of this kind is served here")
         for target in (hooks.kind.api_version, desired):
@@ -97,13 +98,9 @@ class Converter:
         return raw
 
     def _explain(self, error: Exception, head: _Head) -> str:
-        expected = isinstance(error, QuiesceError)
-        self._panics.value += not expected
-        cause = str(error) if expected else f"{type(error).__name__}; see the replica's log"
+        self._panics.value += failures.is_panic(error)
         key = key_of(str(head.metadata.get("name", "")), head.metadata.get("namespace"))
-        log.error(
-            "conversion failed", kind=head.kind, key=key, error=cause, exc_info=None if expected else error
-        )
+        cause = failures.report(error, log.bind(kind=head.kind, key=key), "conversion failed")
         return printable(f"cannot convert {head.kind} {key}: {cause}")
 
 

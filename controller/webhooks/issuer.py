@@ -93,16 +93,7 @@ class Issuer:
         if not secret or not data.get("tls.crt") or MANAGED_BY.items() <= secret.labels.items():
             listed = data.get("ca.crt", b"")
             trusted = not errors and not any(distrusting(each, self._names, listed) for each in targets)
-
-            def plan(skew: float) -> tuple[dict[str, bytes], float]:
-                wanted, due = rotate(data, self._names.hosts, time.time() + skew, self._lifetime, trusted)
-                return {
-                    name: v for name, v in data.items() if not name.startswith("next.")
-                } | wanted, due - skew
-
-            wanted, due = plan(0)
-            if wanted != data and abs(skew := await self._skew()) > MAX_SKEW:
-                wanted, due = plan(skew)
+            wanted, due = await self._rotated(data, trusted)
             if wanted != data:
                 await self._store(secret, data, wanted)
             data = wanted
@@ -118,6 +109,19 @@ class Issuer:
         if errors:
             raise errors[0]
         return due
+
+    async def _rotated(self, data: dict[str, bytes], trusted: bool) -> tuple[dict[str, bytes], float]:
+        """What `rotate` makes of the Secret's data. Before any change, our clock is checked."""
+        kept = {name: value for name, value in data.items() if not name.startswith("next.")}
+
+        def plan(skew: float) -> tuple[dict[str, bytes], float]:
+            wanted, due = rotate(data, self._names.hosts, time.time() + skew, self._lifetime, trusted)
+            return kept | wanted, due - skew
+
+        wanted, due = plan(0)
+        if wanted != data and abs(skew := await self._skew()) > MAX_SKEW:
+            return plan(skew)
+        return wanted, due
 
     async def _skew(self) -> float:
         """How far the API server's clock is ahead of ours. It verifies the certificate, so its time counts."""

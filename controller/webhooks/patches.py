@@ -5,7 +5,7 @@ laid over the object as it arrived.
 """
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import jsonpatch
@@ -14,6 +14,9 @@ from quiesce.controller.api.defaults import add_defaults
 from quiesce.controller.api.kinds import manifest_of
 from quiesce.controller.api.objects import AnyObject
 from quiesce.controller.api.wire import decode, encode
+
+MAX_LIST_EDITS = 50
+"""A list that is edited in more places is replaced whole: diffing it takes time by their square."""
 
 
 def spelled_out(obj: AnyObject) -> dict[str, Any]:
@@ -42,12 +45,22 @@ def _rebase(received: Any, before: Any, after: Any) -> Any:
                 result[key] = _rebase(result.get(key), before.get(key), value)
         return result
     if all(isinstance(each, list) for each in (received, before, after)) and len(received) == len(before):
-        origins = _origins(before, after)
-        return [
-            _rebase(received[origins[i]], before[origins[i]], item) if i in origins else item
-            for i, item in enumerate(after)
-        ]
+        return _rebase_list(received, before, after)
     return after
+
+
+def _rebase_list(received: list[Any], before: list[Any], after: list[Any]) -> Sequence[Any]:
+    origins, result = _origins(before, after), []
+    edits = len(before) - len(origins)
+    for place, item in enumerate(after):
+        origin = origins.get(place)
+        if origin is not None and encode(before[origin]) == encode(item):
+            result.append(received[origin])
+            edits += origin != origins.get(place - 1, -1) + 1
+        else:
+            result.append(item if origin is None else _rebase(received[origin], before[origin], item))
+            edits += 1
+    return tuple(result) if edits > MAX_LIST_EDITS else result  # jsonpatch does not look into a tuple
 
 
 def _origins(before: list[Any], after: list[Any]) -> dict[int, int]:

@@ -1,12 +1,12 @@
 """An admission handler's one argument besides the object: the request, lookups, and ways to object."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
 import msgspec
 from structlog.typing import FilteringBoundLogger
 
-from quiesce.controller.api.errors import ConfigError, InvalidObject, QuiesceError
+from quiesce.controller.api.errors import InvalidObject, QuiesceError
 from quiesce.controller.api.kinds import Kind
 from quiesce.controller.api.objects import AnyObject, Model, key_of
 from quiesce.controller.cache.reader import Reader
@@ -114,9 +114,7 @@ class Review(Reader, Generic[T]):
 
     def flag(self, flag: Flag[V]) -> V:
         """The value of one of the webhooks' or the controllers' `flags`."""
-        if flag not in self._manager.flags:
-            raise ConfigError(f"--{flag.name} is not among the webhooks' `flags`")
-        return cast(V, self._manager.flags[flag])
+        return self._manager.flag(flag)
 
     def invalid(self, field: str, message: str, value: Any = None) -> None:
         """Note a fault in a field, such as `spec.ports[2]`. All are refused together, as one 422."""

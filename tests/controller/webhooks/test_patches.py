@@ -48,6 +48,18 @@ def test_an_inserted_item_is_one_operation():
     assert patch == [{"op": "add", "path": "/spec/parts/1", "value": {"name": "new", "count": 1}}]
 
 
+def test_a_list_with_very_many_edits_is_replaced_whole_and_keeps_its_unknown_fields():
+    def thin_out(spec):
+        del spec.parts[1::2]
+
+    parts = [{"name": str(number), "unknown": number} for number in range(400)]
+    patch, spec = patch_of({"parts": parts}, thin_out)
+    assert ([each["path"] for each in patch], list(spec["parts"])) == (["/spec/parts"], parts[::2])
+    assert patch_of({"parts": parts}, lambda spec: spec.parts.pop(7))[0] == [
+        {"op": "remove", "path": "/spec/parts/7"}
+    ]
+
+
 def test_unknown_fields_move_with_their_item_and_go_with_it():
     def edit(spec):
         spec.parts.reverse()
