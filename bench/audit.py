@@ -7,6 +7,7 @@ put straight into its etcd, and the audit lists and watches them through the rea
 import argparse
 import base64
 import itertools
+import random
 import sys
 import time
 import uuid
@@ -19,6 +20,7 @@ import msgspec
 import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
+from bench.meter import Meter, hardware
 from quiesce.controller import ConfigMap, Object, Pod, timestamp
 from quiesce.controller.testing import Cluster, ControlPlane, eventually
 from quiesce.controller.testing.processes import Process, free_port
@@ -29,13 +31,14 @@ FAULTS = 10
 """Objects with a planted fight, which take a tenth of a percent of the changes each."""
 
 
-async def sample(cluster: Cluster, kind: str) -> Object:
+async def sample(cluster: Cluster, kind: str, containers: int) -> Object:
     """An object as the API server stores it, with its defaults and `managedFields`."""
     if kind == "configmaps":
         data = {f"key-{number}": "x" * 100 for number in range(10)}
         return await cluster.client.create(ConfigMap.new("sample", cluster.namespace, data=data))
     env = [{"name": f"SETTING_{number}", "value": "x" * 20} for number in range(5)]
-    spec = {"containers": [{"name": "web", "image": "example.com/web:1", "env": env}]}
+    container = {"image": "example.com/web:1", "env": env}
+    spec = {"containers": [container | {"name": f"web-{number}"} for number in range(containers)]}
     pod = await cluster.client.create(Pod.new("sample", cluster.namespace, spec=spec))
     types = ("Initialized", "Ready", "ContainersReady", "PodScheduled")
     conditions = [{"type": each, "status": "True", "lastTransitionTime": timestamp()} for each in types]
@@ -44,13 +47,14 @@ async def sample(cluster: Cluster, kind: str) -> Object:
 
 class Writer:
     def __init__(
-        self, session: aiohttp.ClientSession, plane: ControlPlane, kind: str, template: Object
+        self, session: aiohttp.ClientSession, plane: ControlPlane, kind: str, template: Object, noise: int
     ) -> None:
         flags = psutil.Process(plane.processes["etcd"].pid).cmdline()
         self._url = next(flag for flag in flags if flag.startswith("--listen-client-urls")).partition("=")[2]
         self._session = session
         self._prefix = f"/registry/{kind}/{template.namespace}/"
         self._template = template
+        self._noise = noise
         del template["metadata"]["resourceVersion"]
 
     async def put(self, versions: Iterable[tuple[int, str]]) -> None:
@@ -61,7 +65,9 @@ class Writer:
 
     def _entry(self, number: int, text: str) -> dict[str, str]:
         obj, name = self._template, f"object-{number}"
-        obj["metadata"] |= {"name": name, "uid": str(uuid.UUID(int=number))}
+        rng = random.Random(number)
+        uid, noise = uuid.UUID(bytes=rng.randbytes(16)), base64.b64encode(rng.randbytes(self._noise * 3 // 4))
+        obj["metadata"] |= {"name": name, "uid": str(uid), "annotations": {"noise": noise.decode()}}
         if "data" in obj:
             obj["data"]["key-0"] = text
         else:
@@ -83,7 +89,7 @@ class Audit:
         ]
         command = [sys.executable, "-m", "quiesce.controller.cli", "audit", *flags]
         self.process = Process(command, plane.folder / "audit-command.log")
-        self._usage = psutil.Process(self.process.pid)
+        self._meter = Meter(self.process.pid)
 
     def watching(self) -> bool:
         if self.process.exit_code is not None:
@@ -97,16 +103,20 @@ class Audit:
 
     @property
     def cpu(self) -> float:
-        return sum(self._usage.cpu_times()[:2])
+        return self._meter.cpu()
 
     @property
     def megabytes(self) -> float:
-        return self._usage.memory_info().rss / 1e6
+        return self._meter.megabytes("VmRSS")
+
+    @property
+    def peak(self) -> float:
+        return self._meter.megabytes()
 
 
 async def churn(writer: Writer, audit: Audit, options: argparse.Namespace) -> None:
     ordinary = itertools.cycle(range(FAULTS, options.objects))
-    began, cpu, sent, peak = time.monotonic(), audit.cpu, 0, audit.megabytes
+    began, cpu, sent = time.monotonic(), audit.cpu, 0
 
     def change(serial: int) -> tuple[int, str]:
         if serial % 1000 < FAULTS:
@@ -124,7 +134,6 @@ async def churn(writer: Writer, audit: Audit, options: argparse.Namespace) -> No
         await anyio.sleep(max(0, began + sent / options.rate - time.monotonic()))
         await writer.put(map(change, range(sent, sent + BATCH)))
         sent += BATCH
-        peak = max(peak, audit.megabytes)
         if sent % (10 * options.rate) < BATCH:
             print(
                 f"{time.monotonic() - began:7.0f} {sent:8} {await behind():7} {audit.megabytes:9.1f}",
@@ -135,14 +144,14 @@ async def churn(writer: Writer, audit: Audit, options: argparse.Namespace) -> No
     print(
         f"{sent / (ended - began):,.0f} changes a second; caught up {time.monotonic() - ended:.2f} s after the last"
     )
-    print(f"{(audit.cpu - cpu) / sent * 1e6:.0f} µs of CPU a change; at most {peak:.0f} MB")
+    print(f"{(audit.cpu - cpu) / sent * 1e6:.0f} µs of CPU a change; at most {audit.peak:.0f} MB")
     print(f"{await audit.total('quiesce_audit_findings')} findings, of {FAULTS} planted")
 
 
 async def measure(plane: ControlPlane, options: argparse.Namespace) -> None:
     async with Cluster.on(plane) as cluster, aiohttp.ClientSession() as session:
-        template = await sample(cluster, options.kind)
-        writer = Writer(session, plane, options.kind, template)
+        template = await sample(cluster, options.kind, options.containers)
+        writer = Writer(session, plane, options.kind, template, options.noise)
         for first in range(0, options.objects, 100):
             await writer.put((number, "new") for number in range(first, min(first + 100, options.objects)))
         kind: Any = ConfigMap if options.kind == "configmaps" else Pod
@@ -166,9 +175,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kind", choices=["configmaps", "pods"], default="configmaps")
     parser.add_argument("--objects", type=int, default=50_000)
+    parser.add_argument("--containers", type=int, default=1, help="in each Pod")
+    parser.add_argument("--noise", type=int, default=500, help="bytes of random text in each object")
     parser.add_argument("--rate", type=int, default=1000, help="changes a second")
     parser.add_argument("--seconds", type=int, default=130)
     options = parser.parse_args()
+    print(hardware())
     with ControlPlane() as plane:
         anyio.run(measure, plane, options)
 

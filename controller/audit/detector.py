@@ -102,7 +102,8 @@ class Detector:
 
 
 def _too_deep(raw: bytes) -> bool:
-    if raw.count(b"{") + raw.count(b"[") <= MAX_DEPTH:
+    # `managedFields` are mostly empty maps, and those nest nothing.
+    if len(raw) <= 2 * MAX_DEPTH or raw.count(b"{") + raw.count(b"[") - raw.count(b"{}") < MAX_DEPTH:
         return False
     level: list[Any] = [wire.decode(raw)]
     for _ in range(MAX_DEPTH):

@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
 from quiesce.controller.api.kinds import Kind
+from quiesce.controller.api.objects import LAST_APPLIED
 from quiesce.controller.audit import managers
 from quiesce.controller.audit.findings import general
 from quiesce.controller.writes.classify import Difference, classify, content, differences
-
-LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 HEARTBEATS = {
     ("", "Node"): {"status.conditions[].lastHeartbeatTime"},

@@ -5,6 +5,7 @@ to the second. So an update that only removes fields, or only reorders a keyed l
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any, TypeAlias
 
 from quiesce.controller.api import wire
@@ -14,6 +15,8 @@ Steps: TypeAlias = tuple[str | int, ...]
 Fields: TypeAlias = dict[str, Any]
 """A node of `fieldsV1`. An empty one stands for a value that is owned as a whole."""
 
+MAX_CLUES = 16
+"""Changed values whose owner is looked up. Each look may scan a whole list."""
 UNKNOWN = ""
 KUBERNETES = frozenset({"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet", "k3s"})
 """Their writes follow other objects, so on their own they are the echo of a cause, not one."""
@@ -28,11 +31,10 @@ def writer_of(old: dict[str, Any], new: dict[str, Any], differences: Sequence[Di
     if len(active) == 1:
         return active.pop()
     # A second write within a second moves no time, but a changed value belongs to its writer alone.
-    for difference in differences:
-        if difference.new is not None:
-            claims = _claims(new, difference.steps)
-            if len(claims) == 1 and not claims[0][1]:
-                return claims[0][0]
+    for difference in islice((each for each in differences if each.new is not None), MAX_CLUES):
+        claims = _claims(new, difference.steps)
+        if len(claims) == 1 and not claims[0][1]:
+            return claims[0][0]
     # Kubernetes leaves a zero out of a status, which makes it a removal.
     if differences and all(each.steps[0] == "status" for each in differences):
         return min(owners_of(old, differences[0].steps) & KUBERNETES, default=UNKNOWN)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from quiesce.controller.api.discovery import APIResource, Catalog
 from quiesce.controller.api.errors import ConfigError
 from quiesce.controller.api.kinds import Kind
+from quiesce.controller.api.objects import group_of
 
 ONLY_IF_NAMED = {"secrets", "events", "events.events.k8s.io", "leases.coordination.k8s.io"}
 
@@ -43,7 +44,7 @@ def named(arguments: Sequence[str], catalog: Catalog, versions: Iterable[APIReso
 
 
 def full_name(resource: APIResource) -> str:
-    return f"{resource.name}.{_group(resource)}".rstrip(".")
+    return f"{resource.name}.{group_of(resource.api_version)}".rstrip(".")
 
 
 def _resolve(spelling: str, catalog: Catalog, versions: Iterable[APIResource]) -> list[APIResource]:
@@ -52,8 +53,8 @@ def _resolve(spelling: str, catalog: Catalog, versions: Iterable[APIResource]) -
     version, _, group = qualifier.partition(".")
     for candidates in (
         [each for each in versions if each.api_version == f"{group}/{version}".lstrip("/")],
-        [each for each in catalog.resources if _group(each) == qualifier],
-        [each for each in catalog.resources if _group(each).startswith(qualifier)],
+        [each for each in catalog.resources if group_of(each.api_version) == qualifier],
+        [each for each in catalog.resources if group_of(each.api_version).startswith(qualifier)],
     ):
         matches = [
             each for each in candidates if word in (each.name, each.singular_name or None, each.kind.lower())
@@ -73,10 +74,6 @@ def _unknown(spelling: str, catalog: Catalog) -> ConfigError:
     hint = f"did you mean {close[0]}?" if close else "`kubectl api-resources` lists them"
     unread = f" (it did not say what {', '.join(sorted(catalog.failures))} has)" if catalog.failures else ""
     return ConfigError(f"the server has no resource {spelling!r}{unread}: {hint}")
-
-
-def _group(resource: APIResource) -> str:
-    return resource.api_version.rpartition("/")[0]
 
 
 def _watchable(resource: APIResource) -> bool:

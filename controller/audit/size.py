@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from quiesce.controller.api import wire
 from quiesce.controller.api.kinds import Kind
-from quiesce.controller.audit.edits import LAST_APPLIED
+from quiesce.controller.api.objects import LAST_APPLIED
 from quiesce.controller.audit.findings import FieldSize, Finding, Subject
 from quiesce.controller.audit.managers import Steps, owners_of
 from quiesce.controller.writes.classify import Difference

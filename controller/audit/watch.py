@@ -9,6 +9,7 @@ from quiesce.controller.api.errors import Forbidden, InvalidObject, NotServed
 from quiesce.controller.api.objects import split_key
 from quiesce.controller.audit.detector import Detector
 from quiesce.controller.audit.findings import Subject
+from quiesce.controller.audit.packing import Packer
 from quiesce.controller.audit.resources import Target
 from quiesce.controller.cache.informer import Informer
 
@@ -19,7 +20,8 @@ LATE = 5.0
 class Watch:
     def __init__(self, client: Client, target: Target, namespaces: Sequence[str], detector: Detector) -> None:
         self.kind = target.kind
-        self.informer = Informer(client, target.kind, namespaces)
+        self._packer = Packer()
+        self.informer = Informer(client, target.kind, namespaces, transform=self._packer.pack)
         self.gap = ""
         """Why some writes went unjudged."""
         self.gap_at = 0.0
@@ -62,6 +64,7 @@ class Watch:
         if old and new and self._relisting(key):
             self._missed("its watch was interrupted, and some writes were not seen")
         try:
+            old, new = (each and self._packer.unpack(each) for each in (old, new))
             self._detector.observe(Subject(self.kind, key), old, new, time.monotonic())
         except Exception as error:  # one bad object must not end the watch
             cause = error if isinstance(error, InvalidObject) else type(error).__name__  # others may quote it
