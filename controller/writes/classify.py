@@ -38,7 +38,7 @@ def content(obj: dict[str, Any]) -> dict[str, Any]:
 
 def differences(old: Any, new: Any, steps: tuple[str | int, ...] = ()) -> Iterator[Difference]:
     """Each place where two JSON values differ. A list that grew or shrank is one difference."""
-    if old == new and wire.encode(old) == wire.encode(new):
+    if _equal(old, new):
         return
     if isinstance(old, dict) and isinstance(new, dict):
         for name in old | new:
@@ -47,13 +47,13 @@ def differences(old: Any, new: Any, steps: tuple[str | int, ...] = ()) -> Iterat
             else:
                 yield Difference("changed", (*steps, name), old.get(name), new.get(name))
     elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
-        before, after = [_essence(item) for item in old], [_essence(item) for item in new]
-        if before != after and sorted(before) == sorted(after):
+        moved = [position for position, pair in enumerate(zip(old, new, strict=True)) if not _equal(*pair)]
+        if len(moved) > 1 and _permuted([old[at] for at in moved], [new[at] for at in moved]):
             rolled = _rolled(old, new) or _rolled(old[::-1], new[::-1])
             yield Difference("changed" if rolled else "reordered", steps, old, new)
         else:
-            for position, (a, b) in enumerate(zip(old, new, strict=True)):
-                yield from differences(a, b, (*steps, position))
+            for position in moved:
+                yield from differences(old[position], new[position], (*steps, position))
     else:
         yield Difference("timestamp" if _is_time(old) and _is_time(new) else "changed", steps, old, new)
 
@@ -68,6 +68,16 @@ def classify(old: Any, new: Any) -> tuple[Outcome, str]:
         if outcome not in ("reordered", difference.type):
             outcome, path = difference.type, difference.path
     return outcome, path
+
+
+def _equal(old: Any, new: Any) -> bool:
+    """Unlike `==`, it tells `true` from `1`."""
+    return bool(old == new) and wire.encode(old) == wire.encode(new)
+
+
+def _permuted(old: list[Any], new: list[Any]) -> bool:
+    before, after = list(map(_essence, old)), list(map(_essence, new))
+    return before != after and sorted(before) == sorted(after)
 
 
 def _rolled(old: list[Any], new: list[Any]) -> bool:
