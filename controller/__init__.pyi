@@ -62,6 +62,7 @@ from .api.selectors import is_label_value as is_label_value
 from .api.units import parse_duration as parse_duration
 from .api.units import parse_quantity as parse_quantity
 from .api.units import timestamp as timestamp
+from .api.yamltext import to_yaml as to_yaml
 from .cache.indexes import Index as Index
 from .cache.indexes import View as View
 from .cache.reader import Changes as Changes

@@ -17,6 +17,8 @@ from typing import Any
 
 import yaml
 
+from quiesce.controller.api.errors import QuiesceError
+
 MAX_BYTES = 256 * 1024 * 1024
 MAX_DEPTH = 100
 MAX_ALIASED = 16 * 1024 * 1024
@@ -30,13 +32,14 @@ _WORDS: dict[str, bool | None] = {
     for word in words.split(" ")
     for spelling in (word, word.capitalize(), word.upper())
 }
+_NUMERIC = "+-.0123456789"
 _INTEGER = re.compile(r"[-+]?(0[xX][0-9a-fA-F]+|0[bB][01]+|0[oO]?[0-7]+|0|[1-9][0-9]*)")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 _NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
 _SPACE = re.compile(r"\s*")
 
 
-class ManifestError(ValueError):
+class ManifestError(QuiesceError, ValueError):
     """A file cannot be read. `line` counts from 1, and is None when the whole file is at fault."""
 
     def __init__(self, name: str, line: int | None, cause: str) -> None:
@@ -131,7 +134,7 @@ def _json_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _depth(value: Any) -> int:
-    if not isinstance(value, dict | list):
+    if not isinstance(value, (dict, list)):
         return 0
     return 1 + max(map(_depth, value.values() if isinstance(value, dict) else value), default=0)
 
@@ -140,7 +143,7 @@ def _scalar(text: str) -> Any:
     """What an unquoted scalar means."""
     if text in _WORDS:
         return _WORDS[text]
-    if text[0] not in "+-.0123456789":
+    if text[0] not in _NUMERIC:
         return text
     digits = text.replace("_", "")
     if len(digits) < 70 and _INTEGER.fullmatch(digits):
@@ -201,14 +204,16 @@ class _YamlReader:
         return ManifestError(self._name, _line(event), cause)
 
     def _value(self, event: Any, depth: int) -> Any:
-        if isinstance(event, yaml.AliasEvent):
-            return self._alias(event, depth)
         size_before = self._size
-        self._size += _NODE_SIZE
         value: Any
-        if isinstance(event, yaml.ScalarEvent):
-            self._size += len(event.value)
-            value = self._scalar(event)
+        if type(event) is yaml.ScalarEvent:
+            value = event.value
+            self._size += len(value)
+            # Most scalars are plainly text.
+            if event.tag or (not event.style and (value in _WORDS or value[0] in _NUMERIC)):
+                value = self._scalar(event)
+        elif type(event) is yaml.AliasEvent:
+            return self._alias(event, depth)
         elif depth >= MAX_DEPTH:
             raise self._error(event, f"nested more than {MAX_DEPTH} levels deep")
         elif isinstance(event, yaml.MappingStartEvent):
@@ -217,15 +222,14 @@ class _YamlReader:
             value = []
             while not isinstance(item := self._next(), yaml.SequenceEndEvent):
                 value.append(self._value(item, depth + 1))
+        self._size += _NODE_SIZE
         if event.anchor:
             self._anchors[event.anchor] = value, self._size - size_before
         return value
 
     def _scalar(self, event: yaml.ScalarEvent) -> Any:
         try:
-            if event.tag is None:
-                return event.value if event.style else _scalar(event.value)
-            if event.tag.removeprefix(_TAG) in ("int", "float", "bool", "null"):
+            if event.tag is None or event.tag.removeprefix(_TAG) in ("int", "float", "bool", "null"):
                 return _scalar(event.value)
             return b64decode(event.value).decode() if event.tag == f"{_TAG}binary" else event.value
         except ValueError as error:
@@ -234,7 +238,7 @@ class _YamlReader:
     def _mapping(self, depth: int) -> dict[str, Any]:
         own: dict[str, Any] = {}
         inherited: dict[str, Any] = {}
-        while not isinstance(event := self._next(), yaml.MappingEndEvent):
+        while type(event := self._next()) is not yaml.MappingEndEvent:
             key, value = self._value(event, depth), self._value(self._next(), depth)
             if key == "<<" and not getattr(event, "style", None):
                 for source in value if isinstance(value, list) else [value]:
@@ -242,9 +246,10 @@ class _YamlReader:
                         raise self._error(event, "only maps can be merged with <<")
                     inherited = source | inherited
                 continue
-            if isinstance(key, dict | list | None):
-                raise self._error(event, "a key must be text; a value that starts with {{ needs quotes")
-            key = key if isinstance(key, str) else json.dumps(key)
+            if type(key) is not str:
+                if isinstance(key, dict | list | None):
+                    raise self._error(event, "a key must be text; a value that starts with {{ needs quotes")
+                key = json.dumps(key)
             if key in own:
                 raise self._error(event, f"the key {json.dumps(key)} is repeated")
             own[key] = value
