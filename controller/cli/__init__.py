@@ -1,5 +1,7 @@
 """The `quiesce` command. A command imports what it needs when it runs, so that `--help` is quick."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -27,6 +29,7 @@ app.add_typer(systemconfig.app, name="systemconfig")
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # The interpreter's last collections would be a tenth of a short command.
     try:
         app(prog_name="quiesce")
     except Exception as error:
