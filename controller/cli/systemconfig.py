@@ -24,13 +24,10 @@ def migrate(
     Other objects in the file are printed as they are. Standard error gets the number of computes, and the
     size against the 256 KiB that `kubectl apply` can take. No cluster is needed.
     """
-    from quiesce.controller import InvalidObject, ManifestError, Object, printable, read_manifests
+    from quiesce.controller import InvalidObject, Object, printable, read_manifests
     from quiesce.controller.reconcilers.systemconfig import migrate as migration
 
-    try:
-        manifests = read_manifests(file)
-    except ManifestError as error:
-        raise InvalidObject(str(error)) from None
+    manifests = read_manifests(file)
     source = "standard input" if file == "-" else file
     report = []
     for place, manifest in enumerate(manifests):

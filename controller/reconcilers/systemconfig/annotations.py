@@ -8,7 +8,6 @@ from quiesce.controller import InvalidObject, Model
 from quiesce.controller.reconcilers.systemconfig.resources import DEFAULT_COOLDOWN, GROUP, ResourceError
 
 LIMIT = 256 * 1024
-LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 CONVERSION_DATA = f"{GROUP}/conversion-data"
 """On v1alpha1: what only the later versions can say."""
 COMPUTE_ORDER = "quiesce.dev/compute-order"

@@ -14,6 +14,7 @@ from quiesce.controller import (
     for_each,
     manifest_of,
     owner_reference,
+    split_key,
 )
 from quiesce.controller.reconcilers.systemconfig import plan
 from quiesce.controller.reconcilers.systemconfig.resources import (
@@ -33,22 +34,24 @@ systemconfig = Controller("systemconfig", SystemConfiguration, owns=[Storage])
 
 @systemconfig.reconcile
 async def reconcile(config: SystemConfiguration, ctx: Context) -> None:
-    types = plan.wanted_types(config)
-    labels = plan.owner_labels(config)
-    surplus = {
-        s.name: s for s in await ctx.list(Storage, config.namespace, labels=labels) if s.name not in types
-    }
-    going = set()
+    types, labels = plan.wanted_types(config), plan.owner_labels(config)
+    # A driver writes each Storage's status, so look only at those that changed. A failed pass gets them again.
+    changes = await ctx.changes(Storage, config.namespace, labels=labels, cursor=config.generation)
+    labelled = {each.name: each for each in changes.changed}
+    due = {*labelled, *(types if changes.reset else (split_key(key)[0] for key in changes.removed))}
+    going: set[str] = ctx.memo.setdefault("going", set())  # Each is made anew once it has gone.
+    going &= types.keys() - due
 
     async def converge(name: str) -> None:
-        if name in surplus:
-            await ctx.delete(surplus[name], guard=False)
+        if name not in types:
+            if name in labelled:
+                await ctx.delete(labelled[name], guard=False)
         elif problem := plan.unfit(name, types[name]):
             raise TerminalError(problem)
         elif (await _keep(name, labels | {plan.TYPE_LABEL: types[name]}, config, ctx)).deleting:
-            going.add(name)  # it is made anew once it has gone
+            going.add(name)
 
-    failures = await for_each([*types, *surplus], converge)
+    failures = await for_each(sorted(due), converge)
     if conflict := next((error for error in failures.values() if isinstance(error, Conflict)), None):
         raise conflict  # nothing to report: the next pass sees the newer object
     causes = {name: str(error) for name, error in failures.items()}

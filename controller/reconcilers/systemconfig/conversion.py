@@ -3,11 +3,10 @@
 import msgspec
 from msgspec.structs import asdict
 
-from quiesce.controller import InvalidObject
+from quiesce.controller import LAST_APPLIED, InvalidObject
 from quiesce.controller.reconcilers.systemconfig.annotations import (
     COMPUTE_ORDER,
     CONVERSION_DATA,
-    LAST_APPLIED,
     LIMIT,
     Saved,
     SavedSpec,
@@ -39,9 +38,8 @@ def from_v1alpha1(old: V1alpha1) -> SystemConfiguration:
 
     annotations.pop(COMPUTE_ORDER, None)
     order = describe_order(old.spec.compute_nodes, spec)
-    if (
-        order and size_of(annotations | {COMPUTE_ORDER: order}) <= LIMIT
-    ):  # else the order goes, but no compute
+    # If there is no room, the order is lost, but no compute.
+    if order and size_of(annotations | {COMPUTE_ORDER: order}) <= LIMIT:
         annotations[COMPUTE_ORDER] = order
 
     error = saved.status.error if saved.status else None

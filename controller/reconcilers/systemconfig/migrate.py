@@ -6,9 +6,9 @@ from typing import Any
 
 import msgspec
 
-from quiesce.controller import InvalidObject, Model, Object, as_kind
+from quiesce.controller import LAST_APPLIED, InvalidObject, Model, Object, as_kind
 from quiesce.controller.reconcilers.systemconfig import validation
-from quiesce.controller.reconcilers.systemconfig.annotations import LAST_APPLIED, LIMIT, Saved, size_of
+from quiesce.controller.reconcilers.systemconfig.annotations import LIMIT, Saved, size_of
 from quiesce.controller.reconcilers.systemconfig.computes import external_among
 from quiesce.controller.reconcilers.systemconfig.resources import (
     DEFAULT_COOLDOWN,

@@ -1,10 +1,9 @@
 """What a configuration asks of its Storage objects."""
 
 from collections.abc import Mapping
-from hashlib import sha256
 from typing import Any
 
-from quiesce.controller import is_label_value, is_object_name
+from quiesce.controller import as_label_value, is_label_value, is_object_name
 from quiesce.controller.reconcilers.systemconfig.resources import (
     GROUP,
     ResourceError,
@@ -18,9 +17,7 @@ MAX_REPORTED = 10
 
 
 def owner_labels(config: SystemConfiguration) -> dict[str, str]:
-    name = config.name
-    if not is_label_value(name):  # object names may be longer than label values
-        name = f"{name[:54]}-{sha256(name.encode()).hexdigest()[:8]}"
+    name = as_label_value(config.name)
     owner = {"kind": "SystemConfiguration", "name": name, "namespace": config.namespace, "uid": config.uid}
     return {f"{GROUP}/owner.{field}": value for field, value in owner.items()}
 

@@ -2,8 +2,8 @@ import pytest
 
 from quiesce.controller import Kind, ObjectMeta, manifest_of, read_manifests
 from quiesce.controller.demo.systemconfig import large_system
+from quiesce.controller.reconcilers.systemconfig import plan
 from quiesce.controller.reconcilers.systemconfig.controllers import FINALIZER, systemconfig
-from quiesce.controller.reconcilers.systemconfig.plan import DRIVER_FINALIZER
 from quiesce.controller.reconcilers.systemconfig.resources import (
     GROUP,
     ComputeAccess,
@@ -96,6 +96,26 @@ async def test_a_removed_node_loses_its_storage_and_a_deleted_storage_comes_back
     assert after["a"].uid != before["a"].uid
 
 
+@pytest.mark.parametrize("cluster", ["ours"], indirect=True)
+async def test_one_storages_change_costs_work_for_that_storage_alone(cluster, monkeypatch):
+    await configure(cluster, "a", "b", "c")
+    async with cluster.run(systemconfig) as manager:
+        await cluster.converged(manager)
+        found, seen = await storages(cluster), set()
+        monkeypatch.setattr(plan, "unfit", lambda name, _: seen.add(name))
+        await cluster.client.patch(found["a"], {"metadata": {"finalizers": ["x.io/hold"]}})
+        await cluster.client.delete(found["a"])
+        await cluster.converged(manager)
+        await cluster.client.patch(found["b"], {"metadata": {"labels": None, "ownerReferences": None}})
+        await cluster.converged(manager)
+        assert (await storages(cluster))["b"].labels == found["b"].labels
+        assert not (await status(cluster)).ready  # `a` is still going
+
+        await cluster.client.patch(found["a"], {"metadata": {"finalizers": None}})
+        await cluster.converged(manager)
+    assert ((await status(cluster)).ready, seen) == (True, {"a", "b"})
+
+
 async def test_bad_nodes_block_no_other_and_show_in_status_until_they_are_mended(cluster):
     await configure(cluster, "Bad_Name", "a/b", StorageNode("typed", "not a label"), "good")
     async with cluster.run(systemconfig) as manager:
@@ -117,7 +137,7 @@ async def test_a_bad_node_causes_no_writes_once_it_is_reported(cluster):
 
 async def test_ready_is_left_to_a_storage_driver(cluster):
     config = await configure(cluster, "a")
-    await cluster.client.patch(config, {"metadata": {"finalizers": [DRIVER_FINALIZER]}})
+    await cluster.client.patch(config, {"metadata": {"finalizers": [plan.DRIVER_FINALIZER]}})
     async with cluster.run(systemconfig) as manager:
         await cluster.converged(manager)
         assert ((await status(cluster)).ready, (await storages(cluster)).keys()) == (False, {"a"})

@@ -6,13 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from quiesce.controller import InvalidObject, ObjectMeta
+from quiesce.controller import LAST_APPLIED, InvalidObject, ObjectMeta
 from quiesce.controller.demo.systemconfig import large_system
 from quiesce.controller.reconcilers.systemconfig import conversion
 from quiesce.controller.reconcilers.systemconfig.annotations import (
     COMPUTE_ORDER,
     CONVERSION_DATA,
-    LAST_APPLIED,
     LIMIT,
     size_of,
 )

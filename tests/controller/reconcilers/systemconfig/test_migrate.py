@@ -5,10 +5,10 @@ import pytest
 import yaml
 from typer.testing import CliRunner
 
-from quiesce.controller import InvalidObject, manifest_of, parse_yaml
+from quiesce.controller import LAST_APPLIED, QuiesceError, manifest_of, parse_yaml
 from quiesce.controller.cli import app
 from quiesce.controller.demo.systemconfig import large_system
-from quiesce.controller.reconcilers.systemconfig.annotations import CONVERSION_DATA, LAST_APPLIED, size_of
+from quiesce.controller.reconcilers.systemconfig.annotations import CONVERSION_DATA, size_of
 from quiesce.controller.reconcilers.systemconfig.controllers import systemconfig
 from quiesce.controller.reconcilers.systemconfig.resources import GROUP, SystemConfiguration
 
@@ -114,7 +114,7 @@ def test_an_export_through_v1alpha1_loses_the_servers_fields_and_gets_its_cooldo
     ids=["misspelt", "misspelt within", "misplaced", "number", "version", "repeated key", "none"],
 )
 def test_what_could_lose_a_compute_is_refused_with_its_place(text, cause):
-    with pytest.raises(InvalidObject, match=re.escape(cause)):
+    with pytest.raises(QuiesceError, match=re.escape(cause)):
         migrate(text)
 
 
