@@ -1,15 +1,15 @@
 """The policy controller's figures: `python -m bench.policy [matcher] [dryrun] [drift] [change]`."""
 
 import asyncio
+import gc
 import json
 import os
 import random
-import resource
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -17,12 +17,12 @@ from typing import Any
 
 import structlog
 
+from bench.commands import command_cpu
 from bench.meter import Meter, hardware, percentile
-from quiesce.controller import ConfigMap, Context, Controller, Kind, Object, kind_of
+from quiesce.controller import ConfigMap, Context, Controller, Kind, Object, kind_of, to_yaml
 from quiesce.controller.reconcilers.policy.controllers import policies
 from quiesce.controller.reconcilers.policy.matcher import Matcher
 from quiesce.controller.reconcilers.policy.model import API_VERSION
-from quiesce.controller.reconcilers.policy.yamltext import to_yaml
 from quiesce.controller.testing import Cluster, ControlPlane, Replica, eventually
 
 Policy = Kind(API_VERSION, "ConfigurationPolicy")
@@ -62,21 +62,13 @@ def policy(name: str, namespace: str, *definitions: Object, **options: Any) -> O
     return Policy.new(name, namespace, metadata={"ownerReferences": [parent]}, spec=spec)
 
 
-def median_ms(action: Callable[[], object], clock: Callable[[], float], runs: int) -> float:
-    times = []
-    for _ in range(runs):
-        started = clock()
-        action()
-        times.append(clock() - started)
-    return 1000 * statistics.median(times)
-
-
 async def matcher() -> None:
     def measure(shape: str, size: int) -> float:
         live, wanted = json.loads(json.dumps(list(zip(*map(SHAPES[shape], range(size)), strict=True))))
         random.Random(size).shuffle(wanted)
         assert Matcher().matches(wanted, live)
-        return median_ms(lambda: Matcher().matches(wanted, live), time.process_time, 7)
+        timer = timeit.Timer(lambda: Matcher().matches(wanted, live), gc.enable, time.process_time)
+        return 1000 * statistics.median(timer.repeat(7, 1))
 
     for shape in SHAPES:
         print(
@@ -85,41 +77,18 @@ async def matcher() -> None:
 
 
 async def dryrun() -> None:
-    def measure(folder: Path, definition: Object, count: int) -> str:
-        (folder / "policy.yaml").write_text(
-            to_yaml(policy("bench", "default", definition, objectSelector={}))
-        )
-        objects = (Role.new(f"role-{n}", "default", rules=RULES[: 2 if n % 10 else 1]) for n in range(count))
-        (folder / "input.yaml").write_text("---\n".join(map(to_yaml, objects)))
-        command = [
-            Path(sys.executable).with_name("quiesce"),
-            "policy",
-            "dryrun",
-            "-p",
-            "policy.yaml",
-            "input.yaml",
-        ]
-        # With compiled bytecode, as after an installation.
-        env = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(folder / "bytecode")}
-
-        def run() -> None:
-            done = subprocess.run(command, cwd=folder, env=env, stdin=subprocess.DEVNULL, capture_output=True)
-            assert done.returncode == 2, done.stderr
-
-        def children_cpu() -> float:
-            return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-
-        if count > 100:
-            return f"{median_ms(run, children_cpu, 1):.0f} ms of CPU"
-        return (
-            f"{median_ms(run, children_cpu, 7):.0f} ms of CPU, {median_ms(run, time.perf_counter, 7):.0f} ms"
-        )
-
     with tempfile.TemporaryDirectory() as folder:
-        for label, name in (("plain", ""), ("templated", "{{ .ObjectName | lower }}")):
-            for count in (3, 1000, 10_000):
-                taken = measure(Path(folder), Role.new(name, "default", rules=RULES), count)
-                print(f"dryrun, {label}, {count:,} objects: {taken}")
+        for count, runs in ((3, 9), (1000, 3), (10_000, 1)):
+            roles = (
+                Role.new(f"role-{n}", "default", rules=RULES[: 2 if n % 10 else 1]) for n in range(count)
+            )
+            Path(folder, "input.yaml").write_text("---\n".join(map(to_yaml, roles)))
+            for label, name in (("plain", ""), ("templated", "{{ .ObjectName | lower }}")):
+                wanted = policy("bench", "default", Role.new(name, "default", rules=RULES), objectSelector={})
+                Path(folder, "policy.yaml").write_text(to_yaml(wanted))
+                arguments = "policy", "dryrun", "-p", "policy.yaml", "input.yaml"
+                cost = command_cpu(folder, *arguments, runs=runs, exit_code=2)
+                print(f"dryrun, {label}, {count:,} objects: {cost:.2f} s of CPU")
 
 
 @asynccontextmanager
@@ -209,7 +178,7 @@ async def drift(count: int = 1000, each: int = 10, samples: int = 500, rate: flo
         print(
             f"drift, {samples} at {rate:g}/s: "
             f"p50 {percentile(waits, 0.5):.0f} ms, p99 {percentile(waits, 0.99):.0f} ms; "
-            f"{1000 * (process.cpu() - before) / samples:.1f} ms of CPU each; load {os.getloadavg()[0]:.1f}"
+            f"{1000 * (process.cpu() - before) / samples:.1f} ms of CPU each"
         )
 
 
@@ -246,3 +215,4 @@ if __name__ == "__main__":
     parts = {part.__name__: part for part in (matcher, dryrun, drift, change)}
     for name in sys.argv[1:] or parts:
         asyncio.run(parts[name]())
+        print(f"load {os.getloadavg()[0]:.1f}")

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-app = typer.Typer(help="Work with ConfigurationPolicies.", no_args_is_help=True)
+app = typer.Typer(no_args_is_help=True)
 
 FAILED, NONCOMPLIANT = 1, 2
 _SWITCHES = {

@@ -7,11 +7,12 @@ from typing import Any
 from quiesce.controller import AlreadyExists, ApiError, APIResource, Conflict, Invalid, NotFound, Object
 from quiesce.controller.reconcilers.policy import diff
 from quiesce.controller.reconcilers.policy import outcomes as are
-from quiesce.controller.reconcilers.policy.cluster import FAILURES, NAMESPACES, View
+from quiesce.controller.reconcilers.policy.cluster import FAILURES, NAMESPACES
 from quiesce.controller.reconcilers.policy.compare import Comparison, ComparisonError, compare, equivalent
 from quiesce.controller.reconcilers.policy.matcher import as_stored
 from quiesce.controller.reconcilers.policy.model import ObjectTemplate
 from quiesce.controller.reconcilers.policy.outcomes import Outcome, Result, in_namespaces
+from quiesce.controller.reconcilers.policy.reads import View
 from quiesce.controller.reconcilers.policy.run import Run
 from quiesce.controller.reconcilers.policy.secrecy import Secrets
 

@@ -5,10 +5,8 @@ from base64 import b64decode, b64encode
 from dataclasses import dataclass, replace
 from typing import Any
 
-from quiesce.controller import Object
+from quiesce.controller import LAST_APPLIED, Object
 from quiesce.controller.reconcilers.policy.matcher import Matcher, canonical, merge, text
-
-LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 _IDENTITY = ("apiVersion", "kind", "metadata")
 _GO_TYPES = {bool: "bool", int: "int64", float: "float64", list: "[]interface {}"}

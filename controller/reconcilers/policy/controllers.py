@@ -17,16 +17,10 @@ from quiesce.controller import (
     TerminalError,
     split_key,
 )
-from quiesce.controller.reconcilers.policy.model import GROUP
+from quiesce.controller.reconcilers.policy.model import FOREVER, GROUP
 from quiesce.controller.reconcilers.policy.resources import StoredPolicy
 from quiesce.controller.reconcilers.policy.run import Options
-from quiesce.controller.reconcilers.policy.session import (
-    EVALUATION_SECONDS,
-    EVALUATIONS,
-    FOREVER,
-    Session,
-    inputs_of,
-)
+from quiesce.controller.reconcilers.policy.session import EVALUATION_SECONDS, EVALUATIONS, Session, inputs_of
 from quiesce.controller.reconcilers.policy.status import MAX_TEMPLATES
 from quiesce.metrics import Gauge
 

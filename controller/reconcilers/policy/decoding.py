@@ -8,17 +8,18 @@ import msgspec
 from msgspec import inspect
 
 T = TypeVar("T")
-Path = tuple[str | int, ...]
+Field = tuple[str | int, ...]
+"""The keys and positions that lead to a value."""
 
 _shape_of: Callable[[Any], inspect.Type] = cache(inspect.type_info)
 
 
-def decode(value: Any, model: type[T], unknown: Callable[[Path], None] = lambda path: None) -> T:
+def decode(value: Any, model: type[T], unknown: Callable[[Field], None] = lambda path: None) -> T:
     """Field names match in any case, and `null` means unset. Raises `msgspec.ValidationError`."""
     return msgspec.convert(_respell(value, _shape_of(model), (), unknown), model)
 
 
-def _respell(value: Any, shape: inspect.Type, path: Path, unknown: Callable[[Path], None]) -> Any:
+def _respell(value: Any, shape: inspect.Type, path: Field, unknown: Callable[[Field], None]) -> Any:
     if isinstance(shape, inspect.Metadata):
         return _respell(value, shape.type, path, unknown)
     if isinstance(shape, inspect.UnionType):

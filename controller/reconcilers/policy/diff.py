@@ -1,10 +1,11 @@
 """The difference between a live object and what a policy would make of it."""
 
-import difflib
+from collections.abc import Iterator
+from difflib import Match, SequenceMatcher
+from itertools import accumulate
 
-from quiesce.controller import Object
+from quiesce.controller import Object, group_of, to_yaml
 from quiesce.controller.reconcilers.policy.compare import comparable
-from quiesce.controller.reconcilers.policy.yamltext import to_yaml
 
 REDACTED = (
     "# The difference is redacted because it contains sensitive data. To override, the "
@@ -20,20 +21,49 @@ _SENSITIVE = {
     ("oauth.openshift.io", "OAuthAuthorizeToken"),
     ("oauth.openshift.io", "OAuthAuthorizeTokens"),
 }
-_SHOWN, _HEADER = 50, 3
+_SHOWN, _HEADER, _CONTEXT = 50, 3, 5
+MAX_STEPS = 2_000_000
+
+
+class _Lines(SequenceMatcher[str]):
+    """difflib is quadratic in scattered changes. After `MAX_STEPS`, what is left counts as replaced whole."""
+
+    b2j: dict[str, list[int]]
+
+    def __init__(self, before: list[str], after: list[str]) -> None:
+        super().__init__(None, before, after)
+        self._steps_to = [0, *accumulate(1 + len(self.b2j.get(line, ())) for line in before)]
+        self._steps = 0
+
+    def find_longest_match(
+        self, alo: int = 0, ahi: int | None = None, blo: int = 0, bhi: int | None = None
+    ) -> Match:
+        if self._steps > MAX_STEPS:
+            return Match(alo, blo, 0)
+        self._steps += self._steps_to[-1 if ahi is None else ahi] - self._steps_to[alo]
+        return super().find_longest_match(alo, ahi, blo, bhi)
 
 
 def is_sensitive(obj: Object) -> bool:
-    return (obj["apiVersion"].rpartition("/")[0], obj["kind"]) in _SENSITIVE
+    return (group_of(obj["apiVersion"]), obj["kind"]) in _SENSITIVE
 
 
 def diff(live: Object, updated: Object) -> str:
-    before, after = (
-        [f"{line}\n" for line in to_yaml(comparable(obj)).split("\n")] for obj in (live, updated)
-    )
-    return "".join(
-        difflib.unified_diff(before, after, f"{live.key} : existing", f"{live.key} : updated", n=5)
-    )
+    """In the unified format."""
+    before, after = (to_yaml(comparable(obj)).split("\n") for obj in (live, updated))
+    hunks = "".join(f"{line}\n" for line in _hunks(before, after))
+    return hunks and f"--- {live.key} : existing\n+++ {live.key} : updated\n{hunks}"
+
+
+def _hunks(before: list[str], after: list[str]) -> Iterator[str]:
+    # A manifest has several lines, so no range is short enough for the format's special cases.
+    for group in _Lines(before, after).get_grouped_opcodes(_CONTEXT):
+        (_, old, _, new, _), (_, _, old_end, _, new_end) = group[0], group[-1]
+        yield f"@@ -{old + 1},{old_end - old} +{new + 1},{new_end - new} @@"
+        for tag, old, old_end, new, new_end in group:
+            yield from ((" " if tag == "equal" else "-") + line for line in before[old:old_end])
+            if tag != "equal":
+                yield from ("+" + line for line in after[new:new_end])
 
 
 def truncate(text: str) -> str:

@@ -9,16 +9,18 @@ from dataclasses import dataclass
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
-from quiesce.controller import ManifestError, Object, parse_duration
+from quiesce.controller import ManifestError, Object
 from quiesce.controller.reconcilers.policy import templates
-from quiesce.controller.reconcilers.policy.cluster import Cluster, Key, Reads, View
+from quiesce.controller.reconcilers.policy.cluster import Cluster
 from quiesce.controller.reconcilers.policy.decoding import decode
 from quiesce.controller.reconcilers.policy.definition import Unresolved
 from quiesce.controller.reconcilers.policy.model import GROUP, ObjectTemplate, Spec
 from quiesce.controller.reconcilers.policy.namespaces import Selection
 from quiesce.controller.reconcilers.policy.outcomes import DELETION_ERROR, TEMPLATE_ERROR, Outcome, unresolved
 from quiesce.controller.reconcilers.policy.prune import prune
+from quiesce.controller.reconcilers.policy.reads import Key, Reads, View
 from quiesce.controller.reconcilers.policy.related import Ledger
 from quiesce.controller.reconcilers.policy.run import Options, Run
 from quiesce.controller.reconcilers.policy.secrecy import Secrets
@@ -190,7 +192,7 @@ class Engine:
         left = await prune(run.cluster, run.spec, dropped)
         for identity, entry in dropped.items():
             if identity in left:
-                run.ledger.entries[identity] = entry._replace(compliant=False, reason=DELETION_ERROR)
+                run.ledger.entries[identity] = replace(entry, compliant=False, reason=DELETION_ERROR)
                 run.options.log(
                     "cannot prune", kind=identity.kind, target=identity.name, error=left[identity]
                 )
@@ -208,11 +210,8 @@ def _validate(spec: Spec) -> None:
         raise _invalid("Policy does not have a RemediationAction specified")
     if spec.object_templates and spec.object_templates_raw:
         raise _invalid("Policy has both object-templates and object-templates-raw")
-    for interval in {spec.evaluation_interval.of(True), spec.evaluation_interval.of(False)} - {
-        "watch",
-        "never",
-    }:
+    for compliant in (True, False):
         try:
-            parse_duration(interval)
+            spec.evaluation_interval.seconds(compliant)
         except ValueError as error:
             raise _invalid(f"Policy has an invalid evaluationInterval: {error}") from None

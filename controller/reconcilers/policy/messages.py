@@ -1,9 +1,10 @@
 """The compliance message: one line on the whole policy, for events and the history."""
 
-import copy
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
+
+import msgspec
 
 from quiesce.controller import Object
 from quiesce.controller.reconcilers.policy import templates
@@ -40,7 +41,7 @@ async def compliance_message(
     )
     if not source:
         return default
-    shown = copy.deepcopy({**policy(), "status": status})
+    shown = msgspec.to_builtins({**policy(), "status": status})  # a copy, which the template may change
     if cluster and "relatedObjects" in source:
         for related in shown["status"].get("relatedObjects", ()):
             related["object"] = await _in_full(cluster, Object(related["object"]))

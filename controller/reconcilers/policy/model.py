@@ -4,10 +4,11 @@ from typing import Annotated, Any
 
 from msgspec import Meta, field, to_builtins
 
-from quiesce.controller import Model, Selector
+from quiesce.controller import Model, Selector, parse_duration
 
 GROUP = "policy.open-cluster-management.io"
 API_VERSION = f"{GROUP}/v1"
+FOREVER = float("inf")
 
 
 def _schema(description: str, **keywords: Any) -> Meta:
@@ -114,6 +115,11 @@ class EvaluationInterval(Model):
 
     def of(self, compliant: bool) -> str:
         return (self.compliant if compliant else self.noncompliant) or "watch"
+
+    def seconds(self, compliant: bool) -> float | None:
+        """`None` for `watch`, and infinity for `never`. Raises `ValueError`."""
+        interval = self.of(compliant)
+        return None if interval == "watch" else FOREVER if interval == "never" else parse_duration(interval)
 
 
 class CustomMessage(Model):

@@ -3,8 +3,9 @@
 import re
 
 from quiesce.controller import Object
-from quiesce.controller.reconcilers.policy.cluster import FAILURES, NAMESPACES, Cluster, Follower, Reads, View
+from quiesce.controller.reconcilers.policy.cluster import FAILURES, NAMESPACES, Cluster
 from quiesce.controller.reconcilers.policy.model import NamespaceSelector
+from quiesce.controller.reconcilers.policy.reads import Follower, Reads, View
 
 _CHARACTER = r"(?:\\.|[^\\\]-])"
 _RANGE = re.compile(rf"({_CHARACTER})(?:-({_CHARACTER}))?", re.DOTALL)

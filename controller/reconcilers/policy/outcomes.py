@@ -108,11 +108,11 @@ def _clauses(plural: str, phrase: str, results: list[Result]) -> list[str]:
     for result in results:
         namespaces_of[", ".join(result.names)].append(result.namespace)
     names_in = defaultdict(list)
-    for name, namespaces in sorted(namespaces_of.items()):
-        names_in[in_namespaces(namespaces)].append(name)
+    for name in sorted(namespaces_of):
+        names_in[frozenset(namespaces_of[name])].append(name)
     return [
         f"{plural} [{listed}] {phrase}{place}"
         if (listed := ", ".join(filter(None, names)))
         else f"{plural} {phrase}{place}"
-        for place, names in sorted(names_in.items())
+        for place, names in sorted((in_namespaces(places), names) for places, names in names_in.items())
     ]

@@ -12,6 +12,7 @@ import msgspec
 
 from quiesce.controller import Context, NotFound
 from quiesce.controller.reconcilers.policy import events
+from quiesce.controller.reconcilers.policy.model import FOREVER
 from quiesce.controller.reconcilers.policy.resources import StoredPolicy
 from quiesce.controller.reconcilers.policy.status import FIELDS, Report, Status
 
@@ -50,9 +51,7 @@ class Publisher:
         if not self._unsaved:
             return
         started = time.monotonic()
-        with suppress(
-            NotFound
-        ):  # The policy is gone, or has been made anew: this status is not about that one.
+        with suppress(NotFound):  # The policy is gone, or is a new one that this status is not about.
             self.policy = await ctx.set_status(self.policy, dict.fromkeys(FIELDS) | self.status)
         self._unsaved = False
         if len(self.status.get("relatedObjects", ())) > LARGE:
@@ -61,4 +60,4 @@ class Publisher:
     @property
     def wait(self) -> float:
         """Seconds until `save` is due."""
-        return max(0.0, self._rested_at - time.monotonic()) if self._unsaved else float("inf")
+        return max(0.0, self._rested_at - time.monotonic()) if self._unsaved else FOREVER

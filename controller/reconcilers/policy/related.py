@@ -4,15 +4,17 @@ An entry is the policy's to prune only if it has a `uid`. Objects that were mere
 """
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from operator import itemgetter
+from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
-from quiesce.controller import APIResource
+from quiesce.controller import APIResource, group_of
 from quiesce.controller.reconcilers.policy.outcomes import CREATION_ERROR, NOT_FOUND, UPDATE_ERROR, Result
 
 
-class Identity(NamedTuple):
+class Identity(msgspec.Struct, frozen=True, order=True, gc=False):
     """An object under any version of its API, in the order that the status lists them."""
 
     kind: str
@@ -21,7 +23,7 @@ class Identity(NamedTuple):
     group: str
 
 
-class Entry(NamedTuple):
+class Entry(msgspec.Struct, frozen=True, gc=False):
     api_version: str
     compliant: bool
     reason: str
@@ -46,48 +48,41 @@ class Ledger:
         self.has_news = False
         """An object was created that the stored status does not tell of yet."""
         self._births: dict[str, str] = {}
+        self._listed: dict[tuple[Identity, Entry], dict[str, Any]] = {}
+        """The last listing. The next one shares its items, so nobody may change them."""
 
     def created(self, uid: str, replacing: str = "") -> None:
         """Note that the policy made this object, perhaps in place of another."""
         self._births[uid], self.has_news = replacing, True
 
     def forget_diffs(self) -> None:
-        self.entries = {identity: entry._replace(diff="") for identity, entry in self.entries.items()}
+        self.entries = {identity: replace(entry, diff="") for identity, entry in self.entries.items()}
 
     def update(self, results: Iterable[tuple[APIResource, Result]]) -> dict[Identity, Entry]:
         """List these results and no others. Returns the entries that have dropped out."""
         previous, current = self.entries, dict[Identity, Entry]()
         for resource, result in results:
-            group = resource.api_version.rpartition("/")[0]
+            group = group_of(resource.api_version)
             for name in result.names or ("-",):
                 identity = Identity(resource.kind, result.namespace, name, group)
                 earlier = current.get(identity)
                 entry = self._entry(resource, result, earlier, previous.get(identity))
-                if not earlier or earlier._replace(reason=entry.reason) != entry:
+                if not earlier or replace(earlier, reason=entry.reason) != entry:
                     current[identity] = entry
         self.entries = current
         self._births.clear()
-        uids = {entry.uid for entry in current.values()}
-        return {
-            identity: entry
-            for identity, entry in previous.items()
-            # Some objects are served by two groups, so the same UID may be listed under another name.
-            if identity not in current and not (entry.uid and entry.uid in uids)
-        }
+        dropped = {identity: previous[identity] for identity in previous.keys() - current.keys()}
+        # Some objects are served by two groups, so the same UID may be listed under another name.
+        uids = {entry.uid for entry in current.values() if entry.uid} if dropped else ()
+        return {identity: entry for identity, entry in dropped.items() if entry.uid not in uids}
 
     def listed(self, room: int | None) -> list[dict[str, Any]]:
         """`relatedObjects`, in at most `room` bytes. Diffs go first, and what the policy created goes last."""
-        listed = {identity: _written(identity, entry) for identity, entry in sorted(self.entries.items())}
-        excess = 0 if room is None else json_size(list(listed.values())) - room
-        if excess > 0:
-            expendable = sorted(listed, key=lambda identity: self.entries[identity].importance)
-            for identity in expendable:
-                if excess > 0 and (diff := listed[identity].get("properties", {}).pop("diff", "")):
-                    excess -= len(diff)
-            for identity in expendable:
-                if excess > 0:
-                    excess -= json_size(listed.pop(identity))
-        return list(listed.values())
+        known, rows = self._listed, sorted(self.entries.items(), key=itemgetter(0))
+        self._listed = {row: known.get(row) or _written(*row) for row in rows}
+        listed = list(self._listed.values())
+        excess = 0 if room is None else json_size(listed) - room
+        return _cut(self._listed, excess) if excess > 0 else listed
 
     def _entry(
         self, resource: APIResource, result: Result, earlier: Entry | None, old: Entry | None
@@ -128,14 +123,23 @@ class Ledger:
         return (None, "") if result.uid is None else (False, result.uid if result.managed or keep else "")
 
 
+def _cut(listed: dict[tuple[Identity, Entry], dict[str, Any]], excess: int) -> list[dict[str, Any]]:
+    kept, expendable = dict(listed), sorted(listed, key=lambda row: row[1].importance)
+    for identity, entry in expendable:
+        if excess > 0 and entry.diff:
+            kept[identity, entry] = _written(identity, replace(entry, diff=""))
+            excess -= len(entry.diff)
+    for row in expendable:
+        if excess > 0:
+            excess -= json_size(kept.pop(row))
+    return list(kept.values())
+
+
 def _read(stored: dict[str, Any]) -> tuple[Identity, Entry]:
     obj, properties = stored.get("object", {}), stored.get("properties", {})
     metadata, api_version = obj.get("metadata", {}), obj.get("apiVersion", "")
     identity = Identity(
-        obj.get("kind", ""),
-        metadata.get("namespace", ""),
-        metadata.get("name", ""),
-        api_version.rpartition("/")[0],
+        obj.get("kind", ""), metadata.get("namespace", ""), metadata.get("name", ""), group_of(api_version)
     )
     return identity, Entry(
         api_version,

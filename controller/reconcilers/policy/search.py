@@ -3,9 +3,9 @@
 from quiesce.controller import Object, Selector
 from quiesce.controller.reconcilers.policy import outcomes as are
 from quiesce.controller.reconcilers.policy.check import Check
-from quiesce.controller.reconcilers.policy.cluster import Key
 from quiesce.controller.reconcilers.policy.compare import selects
 from quiesce.controller.reconcilers.policy.outcomes import Result
+from quiesce.controller.reconcilers.policy.reads import Key
 
 
 class Search:

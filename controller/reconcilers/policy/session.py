@@ -7,11 +7,11 @@ from functools import partial
 
 import msgspec
 
-from quiesce.controller import Context, parse_duration, split_key
+from quiesce.controller import Context, split_key
 from quiesce.controller.reconcilers.policy.engine import DISABLE_TEMPLATES, ENCRYPTION_IV, Engine, Evaluation
 from quiesce.controller.reconcilers.policy.live import ReconcileCluster
 from quiesce.controller.reconcilers.policy.messages import compliance_message, shows_objects
-from quiesce.controller.reconcilers.policy.model import Spec
+from quiesce.controller.reconcilers.policy.model import FOREVER, Spec
 from quiesce.controller.reconcilers.policy.outcomes import Outcome
 from quiesce.controller.reconcilers.policy.prune import prune
 from quiesce.controller.reconcilers.policy.publisher import Publisher
@@ -27,7 +27,6 @@ EVALUATION_SECONDS = Counter(
 )
 
 SHORTEST_INTERVAL = 1.0
-FOREVER = float("inf")
 
 
 def inputs_of(policy: StoredPolicy) -> tuple[object, ...]:
@@ -111,20 +110,17 @@ class Session:
     @property
     def _interval(self) -> float | None:
         """Seconds between evaluations in the present state. `None` if watches decide."""
-        interval = self.spec.evaluation_interval.of(self.status.get("compliant") == "Compliant")
         try:
-            return FOREVER if interval == "never" else max(parse_duration(interval), SHORTEST_INTERVAL)
+            seconds = self.spec.evaluation_interval.seconds(self.status.get("compliant") == "Compliant")
         except ValueError:
-            return None  # `watch`, or a mistake that the engine reports
+            return None  # The engine reports it.
+        return None if seconds is None else max(seconds, SHORTEST_INTERVAL)
 
     def _wait(self) -> float:
-        interval = self._interval
-        due = (
-            FOREVER
-            if interval is None or interval == FOREVER
-            else self._evaluated_at + interval - time.monotonic()
-        )
-        return max(0.0, min(due, self._engine.run.timers.wait))
+        interval, wait = self._interval, self._engine.run.timers.wait
+        if interval is not None and interval < FOREVER:
+            wait = min(wait, self._evaluated_at + interval - time.monotonic())
+        return max(0.0, wait)
 
     def _interval_is_up(self) -> bool:
         selection = self._engine.run.selection

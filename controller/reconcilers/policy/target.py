@@ -1,6 +1,5 @@
 """One target of an object template: a named object, or for an unnamed definition one namespace."""
 
-import copy
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
@@ -9,11 +8,12 @@ import msgspec
 from quiesce.controller import APIResource, Object, Selector
 from quiesce.controller.reconcilers.policy import outcomes as are
 from quiesce.controller.reconcilers.policy.check import Check, StartOver
-from quiesce.controller.reconcilers.policy.cluster import FAILURES, Follower, Key, View
+from quiesce.controller.reconcilers.policy.cluster import FAILURES
 from quiesce.controller.reconcilers.policy.compare import selects
 from quiesce.controller.reconcilers.policy.definition import Definition, Unresolved
 from quiesce.controller.reconcilers.policy.model import ObjectTemplate
 from quiesce.controller.reconcilers.policy.outcomes import Outcome, Result, unresolved
+from quiesce.controller.reconcilers.policy.reads import Follower, Key, View
 from quiesce.controller.reconcilers.policy.run import Run
 from quiesce.controller.reconcilers.policy.search import Search
 from quiesce.controller.reconcilers.policy.secrecy import Secrets
@@ -141,7 +141,7 @@ class Target(Follower):
         context: dict[str, Any] = {}
         if self.name:
             # A copy, because Sprig's `set` and `merge` change their argument.
-            context["Object"] = copy.deepcopy(dict(live or {}))
+            context["Object"] = msgspec.to_builtins(live or {})
             context["Object"].get("metadata", {}).pop("managedFields", None)
         if namespace := self._selected_namespace(run):
             context["ObjectNamespace"] = namespace

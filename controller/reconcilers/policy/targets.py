@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from quiesce.controller import APIResource, NotServed, Object, Selector
 from quiesce.controller.reconcilers.policy import outcomes as are
-from quiesce.controller.reconcilers.policy.cluster import FAILURES, Follower, Key, Unwatchable, View
+from quiesce.controller.reconcilers.policy.cluster import FAILURES, Unwatchable
 from quiesce.controller.reconcilers.policy.definition import Definition, Unresolved
 from quiesce.controller.reconcilers.policy.model import ObjectTemplate
 from quiesce.controller.reconcilers.policy.outcomes import (
@@ -15,6 +15,7 @@ from quiesce.controller.reconcilers.policy.outcomes import (
     summarize,
     unresolved,
 )
+from quiesce.controller.reconcilers.policy.reads import Follower, Key, View
 from quiesce.controller.reconcilers.policy.run import Run
 from quiesce.controller.reconcilers.policy.secrecy import Secrets
 from quiesce.controller.reconcilers.policy.target import Target

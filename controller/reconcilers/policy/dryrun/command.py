@@ -7,9 +7,9 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from quiesce.controller import Object, QuiesceError, timestamp
+from quiesce.controller import Object, QuiesceError, timestamp, to_yaml
 from quiesce.controller.reconcilers.policy.cluster import Cluster
 from quiesce.controller.reconcilers.policy.dryrun import DryrunError, inputs, mappings
 from quiesce.controller.reconcilers.policy.dryrun.report import Printer
@@ -20,7 +20,9 @@ from quiesce.controller.reconcilers.policy.model import Spec
 from quiesce.controller.reconcilers.policy.related import Ledger
 from quiesce.controller.reconcilers.policy.run import Options
 from quiesce.controller.reconcilers.policy.status import Reporter, Status
-from quiesce.controller.reconcilers.policy.yamltext import to_yaml
+
+if TYPE_CHECKING:
+    from quiesce.controller import Client
 
 
 @dataclass(frozen=True)
@@ -134,7 +136,7 @@ async def generate() -> str:
 
 
 @asynccontextmanager
-async def _connected() -> AsyncIterator[Any]:
+async def _connected() -> AsyncIterator["Client"]:
     # Imported late: an offline run needs no HTTP client.
     from quiesce.controller import Client
 

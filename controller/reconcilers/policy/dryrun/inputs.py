@@ -5,16 +5,15 @@ import os
 import stat
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import msgspec
-import yaml
 
-from quiesce.controller import ManifestError, Model, Object, ObjectMeta, parse_yaml, read_manifests
+from quiesce.controller import ManifestError, Model, Object, ObjectMeta, group_of, parse_yaml, read_manifests
 from quiesce.controller.reconcilers.policy import decoding
 from quiesce.controller.reconcilers.policy.dryrun import DryrunError, mappings
+from quiesce.controller.reconcilers.policy.dryrun.lines import line_of
 from quiesce.controller.reconcilers.policy.dryrun.offline import OfflineCluster
 from quiesce.controller.reconcilers.policy.model import GROUP, Spec
 
@@ -46,7 +45,7 @@ def read_policies(path: str) -> list[tuple[Object, Spec]]:
 
 def _configuration_policies(document: dict[str, Any]) -> Iterator[tuple[dict[str, Any], str]]:
     """Each with the namespace that it has unless it names one."""
-    if document["apiVersion"].partition("/")[0] != GROUP:
+    if group_of(document["apiVersion"]) != GROUP:
         return
     if document["kind"] == "ConfigurationPolicy":
         yield document, "default"
@@ -62,53 +61,20 @@ def _configuration_policies(document: dict[str, Any]) -> Iterator[tuple[dict[str
 
 
 def _decode(path: str, document: dict[str, Any], namespace: str) -> tuple[Object, Spec]:
-    def unknown(field: decoding.Path) -> None:
+    def unknown(field: decoding.Field) -> None:
         if not (field[0] == "metadata" and field[-1] in _UNUSED_METADATA):
             spelt = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in field)[1:]
-            raise ManifestError(path, _line_of(path, document, field), f"unknown field {json.dumps(spelt)}")
+            raise ManifestError(path, line_of(path, document, field), f"unknown field {json.dumps(spelt)}")
 
     try:
         policy = decoding.decode(document, _Policy, unknown)
     except msgspec.ValidationError as error:
         place = str(error).partition(" - at `$")[2].rstrip("`").replace("[", ".").replace("]", "")
         field = tuple(int(step) if step.isdigit() else step for step in place.split(".") if step)
-        raise ManifestError(path, _line_of(path, document, field), str(error).replace("`$.", "`")) from None
+        raise ManifestError(path, line_of(path, document, field), str(error).replace("`$.", "`")) from None
     policy.spec.remediation_action = "inform"
     metadata = {"namespace": namespace} | msgspec.to_builtins(policy.metadata)
     return Object(document, metadata=metadata), policy.spec
-
-
-def _line_of(path: str, policy: dict[str, Any], field: decoding.Path) -> int | None:
-    """Where a field of one of the file's policies is written. Only a failed run pays for this."""
-    with suppress(OSError, yaml.YAMLError):
-        nodes = list(yaml.compose_all(Path(path).read_bytes(), yaml.CSafeLoader))
-        while nodes:
-            node = nodes.pop()
-            name = _descend(node, ("metadata", "name"))[1]
-            if _descend(node, ("kind",))[1] == "ConfigurationPolicy" and name == Object(policy).at(
-                "metadata", "name"
-            ):
-                return _descend(node, field)[0]
-            nodes += _children(node).values()
-    return None
-
-
-def _children(node: yaml.Node) -> dict[str | int, yaml.Node]:
-    if isinstance(node, yaml.MappingNode):
-        return {str(key.value).lower(): value for key, value in node.value}
-    return dict(enumerate(node.value)) if isinstance(node, yaml.SequenceNode) else {}
-
-
-def _descend(node: yaml.Node, field: decoding.Path) -> tuple[int, Any]:
-    """The line of the deepest part of `field` that exists, and the field's value if all of it does."""
-    line = node.start_mark.line
-    for step in field:
-        child = _children(node).get(step.lower() if isinstance(step, str) else step)
-        if child is None:
-            return line + 1, None
-        keys = [key for key, value in node.value if value is child] if isinstance(step, str) else []
-        line, node = (keys[0] if keys else child).start_mark.line, child
-    return line + 1, node.value
 
 
 def read_documents(path: str, stage: str) -> list[Any]:

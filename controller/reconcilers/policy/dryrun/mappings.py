@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from quiesce.controller import APIResource, Kind
+from quiesce.controller import APIResource, Kind, group_of
 from quiesce.controller.reconcilers.policy.decoding import decode
 from quiesce.controller.reconcilers.policy.model import API_VERSION
 
@@ -96,7 +96,7 @@ def from_mappings(items: Any) -> list[APIResource]:
 def to_mappings(resources: Iterable[APIResource]) -> Any:
     mappings = [
         Mapping(
-            group=resource.api_version.rpartition("/")[0],
+            group=group_of(resource.api_version),
             version=resource.api_version.rpartition("/")[2],
             kind=resource.kind,
             singular=resource.singular_name or resource.kind.lower(),

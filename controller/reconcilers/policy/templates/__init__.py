@@ -1,19 +1,15 @@
 """Go templates. Only `gotemplate` imports gotpl, and only a policy that has a template imports it."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+import lazy_loader
 
 if TYPE_CHECKING:
     from quiesce.controller.reconcilers.policy.templates.render import Template as Template
     from quiesce.controller.reconcilers.policy.templates.render import render_message as render_message
 else:
-
-    def __getattr__(name: str) -> Any:
-        # Loaded on first use: gotpl costs `dryrun` more than a small policy does.
-        if name not in ("Template", "render_message"):
-            raise AttributeError(name)
-        return getattr(import_module(f"{__name__}.render"), name)
-
+    # gotpl costs `dryrun` more than a small policy does.
+    __getattr__, _, _ = lazy_loader.attach(__name__, submod_attrs={"render": ["Template", "render_message"]})
 
 TRUE = ("1", "t", "T", "true", "True", "TRUE")
 """What Go parses as true."""

@@ -5,7 +5,8 @@ from base64 import b64decode
 from dataclasses import dataclass, field
 
 from quiesce.controller import APIResource
-from quiesce.controller.reconcilers.policy.cluster import FAILURES, View
+from quiesce.controller.reconcilers.policy.cluster import FAILURES
+from quiesce.controller.reconcilers.policy.reads import View
 from quiesce.controller.reconcilers.policy.secrecy import Secrets
 
 KEY_SECRET = "policy-encryption-key"

@@ -8,7 +8,7 @@ from typing import Any
 import anyio.from_thread
 
 from quiesce.controller import NotServed, Object, Selector, parse_yaml
-from quiesce.controller.reconcilers.policy.cluster import View
+from quiesce.controller.reconcilers.policy.reads import View
 from quiesce.controller.reconcilers.policy.secrecy import Secrets
 from quiesce.controller.reconcilers.policy.templates import TRUE, Skipped, budget
 from quiesce.controller.reconcilers.policy.templates.gotemplate import SPRIG, Dialect, Function, refuse
@@ -19,7 +19,7 @@ _ROLE = "node-role.kubernetes.io/"
 
 
 @dataclass
-class Session:
+class Rendering:
     """What the functions of one rendering read through."""
 
     view: View
@@ -45,13 +45,13 @@ class Session:
         return found
 
 
-session: ContextVar[Session] = ContextVar("session")
+rendering: ContextVar[Rendering] = ContextVar("rendering")
 
 
 def lookup(api_version: str, kind: str, namespace: str, name: str, *selectors: str) -> dict[str, Any]:
     if not (api_version and kind):
         raise ValueError("the apiVersion and kind are required")
-    current, labels = session.get(), Selector.parse(",".join(filter(None, selectors)))
+    current, labels = rendering.get(), Selector.parse(",".join(filter(None, selectors)))
     with budget.tracing(None):
         found = anyio.from_thread.run(current.read, api_version, kind, namespace, name, labels)
     current.objects_read += len(found) or 1

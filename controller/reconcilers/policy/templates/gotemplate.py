@@ -83,8 +83,20 @@ def _index(value: Any, *keys: Any) -> Any:
     return INVALID if value is None else value
 
 
+def _unique(general: Function) -> Function:
+    """gotpl compares every pair of items, which a few thousand names would take the whole budget for."""
+
+    def unique(items: Any) -> Any:
+        names = isinstance(items, list) and set(map(type, items)) == {str}
+        return list(dict.fromkeys(items)) if names else general(items)
+
+    return unique
+
+
+_STOCK = text_func_map()
 SPRIG: dict[str, Function] = {
-    **text_func_map(),
+    **_STOCK,
+    **{name: _unique(_STOCK[name]) for name in ("uniq", "mustUniq")},
     # A name lookup would let a template send what it has read to any DNS server.
     **{name: refuse(name) for name in ("env", "expandenv", "getHostByName")},
     "eq": _equal,

@@ -8,8 +8,8 @@ from typing import Any
 import anyio.to_thread
 
 from quiesce.controller import ManifestError, Object
-from quiesce.controller.reconcilers.policy.cluster import View
 from quiesce.controller.reconcilers.policy.compare import is_secret
+from quiesce.controller.reconcilers.policy.reads import View
 from quiesce.controller.reconcilers.policy.secrecy import HIDDEN, Secrets
 from quiesce.controller.reconcilers.policy.templates import TemplateError, functions
 from quiesce.controller.reconcilers.policy.templates.encryption import Keys
@@ -29,7 +29,7 @@ class Template:
 
     async def render(self, context: dict[str, Any], view: View, keys: Keys | None, secrets: Secrets) -> Any:
         """The rendered text, parsed. Raises `TemplateError` or `Skipped`."""
-        token = functions.session.set(functions.Session(view, secrets))
+        token = functions.rendering.set(functions.Rendering(view, secrets))
         try:
             return await anyio.to_thread.run_sync(self._render, Struct(context), keys, secrets)
         except TemplateError as error:
@@ -37,7 +37,7 @@ class Template:
             message = f"failed to {step} {self._quoted()}: {secrets.scrub(str(error))}"
             raise TemplateError(message, retry=error.retry) from None
         finally:
-            functions.session.reset(token)
+            functions.rendering.reset(token)
 
     @cached_property
     def _text(self) -> str:

@@ -1,6 +1,7 @@
 import pytest
 
-from quiesce.controller.reconcilers.policy.compare import LAST_APPLIED, ComparisonError, compare, selects
+from quiesce.controller import LAST_APPLIED
+from quiesce.controller.reconcilers.policy.compare import ComparisonError, compare, selects
 from tests.controller.reconcilers.policy.support import config_map, manifest
 
 

@@ -5,7 +5,7 @@ import copy
 import pytest
 
 from quiesce.controller import Object
-from quiesce.controller.reconcilers.policy import check, run
+from quiesce.controller.reconcilers.policy import check, pacing
 from quiesce.controller.reconcilers.policy.diff import REDACTED
 from quiesce.controller.testing import eventually
 from tests.controller.reconcilers.policy.support import manifest, template
@@ -260,8 +260,8 @@ async def test_a_conflict_renders_the_template_again_on_the_new_object(stage):
 
 
 async def test_a_policy_that_can_never_settle_is_slowed_down_and_starves_no_other(stage, monkeypatch):
-    monkeypatch.setattr(run, "REPAIR_BURST", 3)
-    monkeypatch.setattr(run, "REPAIR_INTERVAL", 1000)
+    monkeypatch.setattr(pacing, "REPAIR_BURST", 3)
+    monkeypatch.setattr(pacing, "REPAIR_INTERVAL", 1000)
     mark = stage.cluster.audit.mark()
     async with stage.running(workers=1):
         await stage.enforce(template(stage.config_map("restless", data={"k": "{{ randAlpha 20 }}"})))

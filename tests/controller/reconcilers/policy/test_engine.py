@@ -1,12 +1,11 @@
-"""Verdicts and messages, on files. What needs a server is in `test_controller.py` and its neighbours."""
+"""Verdicts and messages, on files. What needs a server is in `test_controllers.py` and its neighbours."""
 
 import pytest
 
-from quiesce.controller import Object
+from quiesce.controller import Object, to_yaml
 from quiesce.controller.reconcilers.policy.diff import REDACTED
 from quiesce.controller.reconcilers.policy.dryrun import DryrunError
 from quiesce.controller.reconcilers.policy.engine import DISABLE_TEMPLATES
-from quiesce.controller.reconcilers.policy.yamltext import to_yaml
 from tests.controller.reconcilers.policy.support import config_map, judge, manifest, message, policy, template
 
 NAMESPACES = [manifest("Namespace", name) for name in ("n1", "n2")]

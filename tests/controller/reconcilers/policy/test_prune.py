@@ -1,10 +1,9 @@
 import pytest
 
-from quiesce.controller import CustomResourceDefinition, Deployment, Kind, NotServed
+from quiesce.controller import CustomResourceDefinition, Deployment, Kind, NotServed, to_yaml
 from quiesce.controller.reconcilers.policy.controllers import FINALIZER, UNINSTALLING
 from quiesce.controller.reconcilers.policy.engine import DISABLE_TEMPLATES
 from quiesce.controller.reconcilers.policy.model import API_VERSION, GROUP
-from quiesce.controller.reconcilers.policy.yamltext import to_yaml
 from quiesce.controller.testing import eventually
 from tests.controller.reconcilers.policy.support import install_widgets, manifest, template
 

@@ -3,12 +3,12 @@ import os
 import pty
 import subprocess
 import sys
+import threading
 
 import pytest
 
-from quiesce.controller import parse_yaml
+from quiesce.controller import parse_yaml, to_yaml
 from quiesce.controller.reconcilers.policy.model import API_VERSION
-from quiesce.controller.reconcilers.policy.yamltext import to_yaml
 from tests.controller.reconcilers.policy.support import (
     CUSTOM_KINDS,
     config_map,
@@ -154,6 +154,12 @@ def test_a_bad_file_gets_its_name_line_and_cause(save, document, objects, error)
     result = dryrun("-p", *files)
     assert (result.exit_code, result.stdout) == (1, "")
     assert error in result.stderr.replace(str(files[0]), "P").replace(str(files[1]), "I")
+
+
+def test_a_fault_in_a_named_pipe_is_reported_without_a_second_read(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    threading.Thread(target=pipe.write_text, args=[f"{HEAD}  typo: 1\n"]).start()
+    assert f'{pipe}: unknown field "spec.typo"' in dryrun("-p", pipe).stderr
 
 
 @pytest.mark.parametrize("arguments", [[], ["--nothing"], ["-p", "absent.yaml"]])

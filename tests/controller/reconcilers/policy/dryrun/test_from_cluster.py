@@ -1,8 +1,7 @@
 import anyio.to_thread
 
-from quiesce.controller import parse_yaml
+from quiesce.controller import parse_yaml, to_yaml
 from quiesce.controller.reconcilers.policy.dryrun import mappings
-from quiesce.controller.reconcilers.policy.yamltext import to_yaml
 from tests.controller.reconcilers.policy.support import dryrun, manifest, policy, template
 
 

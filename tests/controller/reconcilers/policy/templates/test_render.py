@@ -4,10 +4,10 @@ from base64 import b64encode
 import pytest
 from cryptography.hazmat.primitives import ciphers, padding
 
-from quiesce.controller.reconcilers.policy.cluster import Follower, Reads, View
 from quiesce.controller.reconcilers.policy.diff import REDACTED
 from quiesce.controller.reconcilers.policy.dryrun import DryrunError
 from quiesce.controller.reconcilers.policy.engine import ENCRYPTION_IV
+from quiesce.controller.reconcilers.policy.reads import Follower, Reads, View
 from quiesce.controller.reconcilers.policy.secrecy import Secrets
 from quiesce.controller.reconcilers.policy.templates import TemplateError, budget
 from quiesce.controller.reconcilers.policy.templates.render import Template
@@ -76,6 +76,8 @@ async def value_of(text, **options):
         ('{{ range until 9 }}{{ if eq . 2 }}{{ break }}{{ end }}{{ printf "%02d" . }}{{ end }}', "0001"),
         ('tab\there {{ "q" }} \nnext', "tab\there q \nnext"),
         ("{{ skipObject false }}", ""),
+        ('{{ list "b" "a" "b" | uniq }} {{ list 1 "1" 1 (list) (list) | mustUniq }}', "[b a] [1 1 []]"),
+        ("{{ until 5000 | toStrings | uniq | len }}", "5000"),
     ],
 )
 async def test_functions(text, value):
