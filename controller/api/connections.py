@@ -7,6 +7,7 @@ or a repair, and the session sends a PUT or a DELETE a second time by itself, pa
 import asyncio
 import socket
 import sys
+import threading
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
@@ -27,13 +28,24 @@ MAX_REPLY_BYTES = 1 << 30
 USER_AGENT = "quiesce"
 
 
-class Connection(asyncio.Protocol):
+class _Scratch(threading.local):
+    """What all connections of a thread read into. Else each TLS record, however small, allocates 256 kB."""
+
+    def __init__(self) -> None:
+        self.buffer = memoryview(bytearray(2 * DOZE_BYTES))
+
+
+_SCRATCH = _Scratch()
+
+
+class Connection(asyncio.BufferedProtocol):
     """One exchange at a time. It is cut at `deadline`, whether it is waiting, streaming or idle."""
 
     def __init__(self, held: aiohttp.connector.Connection) -> None:
         if held.transport is None:
             raise ConnectionResetError("the connection was closed")
         self._held = held
+        self._buffer = _SCRATCH.buffer
         self._transport = held.transport
         self._transport.set_protocol(self)
         self.deadline = 0.0
@@ -92,15 +104,18 @@ class Connection(asyncio.Protocol):
         if self._reply and not self._reply.done():
             self._reply.set_exception(error or ConnectionResetError("the connection was closed"))
 
-    def data_received(self, data: bytes) -> None:
+    def get_buffer(self, sizehint: int) -> memoryview:
+        return self._buffer
+
+    def buffer_updated(self, nbytes: int) -> None:
         try:
-            self._parser.feed_data(data)
+            self._parser.feed_data(self._buffer[:nbytes])
         except (httptools.HttpParserError, httptools.HttpParserUpgrade):
             self.close(ConnectionError("the reply is not HTTP"))
         if self._streaming:
             self._flush()
             return
-        self._received += len(data)
+        self._received += nbytes
         if self._received > MAX_REPLY_BYTES:
             self.close(ConnectionError(f"the reply is over the limit of {MAX_REPLY_BYTES} bytes"))
         elif self._received > LONG_REPLY and self._parts:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
-from typing import Any, Generic, TypeAlias, TypeVar, cast, overload
+from typing import Any, Generic, TypeAlias, TypeVar, overload
 
 import msgspec
 
@@ -76,6 +76,7 @@ class Kind(Generic[T]):
         self.model: type[T] = model
         self.scope = scope
         self.gvk = (api_version, kind)
+        self.group_kind = f"{kind}.{self.group}"
         self.id = self.gvk if scope == WHOLE else (*self.gvk, repr(scope))
         """Equal for kinds that can share an informer, and quick to hash."""
 
@@ -109,10 +110,10 @@ class Kind(Generic[T]):
     def decode(self, raw: bytes, plain: dict[str, Any] | None = None) -> T:
         """Raises `InvalidObject` if the bytes don't fit the model. `plain` is a spare decoding of them."""
         if self.model is Object:
-            obj = Object(plain or wire.decode(raw))
+            obj: Any = Object(plain or wire.decode(raw))
             # Items of a list lack these, and metadata-only replies name another kind.
             obj["apiVersion"], obj["kind"] = self.gvk
-            return cast(T, obj)
+            return obj  # type: ignore[no-any-return]
         try:
             return self._decoder.decode(raw)
         except msgspec.ValidationError as error:

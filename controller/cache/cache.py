@@ -90,7 +90,7 @@ class Cache:
 
     def written(self, kind: Kind[Any], raw: bytes, meta: wire.Meta, deleted: bool = False) -> None:
         """Put what a write did into every view of its kind."""
-        name = _mark_name(kind)
+        name = kind.group_kind
         self._written[name] = max(self._written.get(name, 0), wire.ordinal(meta.resource_version))
         for informer in self._by_kind.get(kind.gvk, ()):
             informer.written(key_of(meta.name, meta.namespace), raw, meta, deleted)
@@ -99,7 +99,7 @@ class Cache:
         """For each kind, the newest version that this replica has seen or written."""
         marks = dict(self._written)
         for informer in self.informers:
-            name = _mark_name(informer.kind)
+            name = informer.kind.group_kind
             seen = (wire.ordinal(reflector.newest) for reflector in informer.reflectors.values())
             marks[name] = max(marks.get(name, 0), *seen, 0)
         return marks
@@ -112,7 +112,7 @@ class Cache:
         async with anyio.create_task_group() as tasks:
             for informer in self.informers:
                 for reflector in informer.reflectors.values():
-                    mark = marks.get(_mark_name(informer.kind), 0)
+                    mark = marks.get(informer.kind.group_kind, 0)
                     tasks.start_soon(_catch_up, informer, reflector, mark, listed_after)
 
 
@@ -151,7 +151,3 @@ async def _listed(informer: Informer, reflector: Reflector, listed_after: float)
             return
         with anyio.move_on_after(1):
             await informer.changed()
-
-
-def _mark_name(kind: Kind[Any]) -> str:
-    return f"{kind.kind}.{kind.group}"

@@ -158,7 +158,7 @@ class Informer(Served):
     def differs(self, key: str, raw: bytes) -> bool:
         """Whether the store has already moved on from this version of an object."""
         stored = self.store.items.get(key)
-        if stored is raw:
+        if stored and raw.startswith(stored):  # a reply is its echo and a line break
             return False
         meta = wire.meta_of(raw)
         if stored is None:
