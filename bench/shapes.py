@@ -15,6 +15,7 @@ from quiesce.controller import ConfigMap, Kind, Object, Pod, Resource, resource
 from quiesce.controller.testing import Cluster, ControlPlane, Replica, eventually
 
 READER = Path(__file__).with_name("controllers") / "reader.py"
+SIBLINGS = READER.with_name("siblings.py")
 rng = random.Random(0)
 
 
@@ -43,9 +44,8 @@ def pod(name: str) -> Object:
         "containers": [container("app"), container("proxy")],
         "volumes": [{"name": "settings", "configMap": {"name": "a"}}],
     }
-    return Pod.new(
-        name, "default", metadata={"labels": {"app": "web", "pod-template-hash": "5d4f8b"}}, spec=spec
-    )
+    labels = {"app": "web", "instance": f"{name[:-1]}x"}  # ten to an instance
+    return Pod.new(name, "default", metadata={"labels": labels}, spec=spec)
 
 
 def inventory(name: str) -> Object:
@@ -61,18 +61,20 @@ async def reconciled(replica: Replica, meter: Meter, count: int) -> float:
 
 
 async def measure(
-    cluster: Cluster, make: Callable[[str], Object], have: int, count: int, events: int
+    cluster: Cluster, make: Callable[[str], Object], have: int, count: int, events: int, source: Path = READER
 ) -> None:
     await cluster.create_all(make(f"o-{number}") for number in range(have, count))
     sample = await cluster.client.patch(make("o-0"), {})
     env = {"BENCH_KIND": f"{sample['apiVersion']} {sample['kind']}"}
-    replica = cluster.spawn(READER, "-n", "default", env=env)
+    replica = cluster.spawn(source, "-n", "default", env=env)
     meter = Meter(replica.pid)
     start, rss = await reconciled(replica, meter, count), meter.megabytes()
 
+    run = rng.random()
+
     def touch(turn: int) -> Any:
         target = Kind(sample["apiVersion"], sample["kind"]).new(f"o-{turn % count}", "default")
-        return cluster.client.patch(target, {"metadata": {"annotations": {"turn": f"{count}-{turn}"}}})
+        return cluster.client.patch(target, {"metadata": {"annotations": {"turn": f"{run}-{turn}"}}})
 
     before = await meter.settled()
     await do_all(range(events), touch)
@@ -80,7 +82,7 @@ async def measure(
 
     # A member that dies leaves no marks, so the survivor lists everything again.
     (identity,) = [record["identity"] for record in replica.logs("starting")]
-    doomed = cluster.spawn(READER, "-n", "default", env=env)
+    doomed = cluster.spawn(source, "-n", "default", env=env)
     await eventually(lambda: doomed.logs("partitions moved"), 300)
     doomed.kill()
     mark = cluster.audit.mark()
@@ -91,8 +93,9 @@ async def measure(
         (datetime.fromisoformat(b) - datetime.fromisoformat(a)).total_seconds() for a, b in pairwise(renewals)
     )
     size = len(str(sample)) / 1000
+    how = ", each listing its ten by label" * (source == SIBLINGS)
     print(
-        f"| {count:,} {sample['kind']} of {size:.1f} kB | {start:.2f} | {rss:.0f} | {per_event:,.0f} "
+        f"| {count:,} {sample['kind']} of {size:.1f} kB{how} | {start:.2f} | {rss:.0f} | {per_event:,.0f} "
         f"| {meter.megabytes():.0f} | {gap:.2f} |",
         flush=True,
     )
@@ -109,7 +112,9 @@ async def main(plane: ControlPlane) -> None:
         await cluster.install(Inventory)
         for have, count in pairwise([0, 100, 10_000, 100_000]):
             await measure(cluster, config_map, have, count, 2000)
-        await measure(cluster, pod, 0, 10_000, 2000)
+        for have, count in pairwise([0, 1000, 10_000]):
+            await measure(cluster, pod, have, count, 500, SIBLINGS)
+        await measure(cluster, pod, 10_000, 10_000, 2000)
         await measure(cluster, inventory, 0, 100, 50)
     print(hardware())
 

@@ -1,6 +1,6 @@
 """The cache of one kind in one cluster: a store, the reflectors that fill it, and its readers."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, cast
 
 import anyio
@@ -9,9 +9,9 @@ from quiesce.controller.api import wire
 from quiesce.controller.api.client import Client
 from quiesce.controller.api.errors import ConfigError, InvalidObject, QuiesceError
 from quiesce.controller.api.kinds import Kind
-from quiesce.controller.api.selectors import Selector
 from quiesce.controller.cache import reflector
 from quiesce.controller.cache.indexes import Index, Postings, View
+from quiesce.controller.cache.queries import Queries
 from quiesce.controller.cache.reflector import Reflector, Transform
 from quiesce.controller.cache.served import Served
 from quiesce.controller.cache.store import Store
@@ -43,8 +43,7 @@ class Informer(Served):
         self.reflectors: dict[str, Reflector] = {}
         self.namespaced = False
         self.by_key = Topics()
-        self._by_selector: dict[str, Topics] = {}  # by namespace; "" is all of them
-        self._by_namespace: dict[str, set[str]] | None = None
+        self.queries = Queries(self.store.items)
         self._derived: dict[object, Any] = {}
         self._strict = strict
         self._transform = transform
@@ -72,7 +71,7 @@ class Informer(Served):
 
     def topics(self) -> list[Topics]:
         indexes = (each.readers for each in self._derived.values() if isinstance(each, Postings))
-        return [self.waiting, self.by_key, *self._by_selector.values(), *indexes]
+        return [self.waiting, self.by_key, *self.queries.readers.values(), *indexes]
 
     def key(self, name: str, namespace: str) -> str:
         """The key to look for. Raises if this cache could not hold it, which must not read as absence."""
@@ -91,17 +90,6 @@ class Informer(Served):
                 "add it to --namespace"
             )
         return namespace
-
-    def by_selector(self, namespace: str) -> Topics:
-        return self._by_selector.setdefault(namespace, Topics())
-
-    def select(self, namespace: str, labels: Selector) -> list[str]:
-        """The matching keys, sorted."""
-        items = self.store.items
-        keys: Collection[str] = self._in_namespace(namespace) if namespace else items
-        return sorted(
-            (key for key in keys if labels.matches(wire.meta_of(items[key]).labels)) if labels else keys
-        )
 
     async def reach(self, namespace: str, version: int) -> None:
         """Wait until the watch that covers `namespace` has delivered this version."""
@@ -179,32 +167,6 @@ class Informer(Served):
             self.store.observers.insert(0, self._publish)  # not before, so that the first list pays nothing
         self._report(readable, error)
 
-    def _in_namespace(self, namespace: str) -> Collection[str]:
-        if self._by_namespace is None:
-            self._by_namespace = {}
-            for key in self.store.items:
-                self._by_namespace.setdefault(key.partition("/")[0], set()).add(key)
-        return self._by_namespace.get(namespace, ())
-
     def _publish(self, key: str, old: bytes | None, new: bytes | None) -> bool:
         wanted = key in self.by_key and self.by_key.publish(key, key)
-        if not self._by_selector and self._by_namespace is None:
-            return wanted
-        namespace = key.rpartition("/")[0]
-        if self._by_namespace is not None:
-            keys = self._by_namespace.setdefault(namespace, set())
-            keys.add(key) if new else keys.discard(key)
-            if not keys:
-                del self._by_namespace[namespace]
-        labels = None
-        for scope in {"", namespace} & self._by_selector.keys():
-            topics = self._by_selector[scope]
-            if not topics:
-                del self._by_selector[scope]
-            for selector in topics:
-                if selector:
-                    labels = labels or [wire.meta_of(raw).labels for raw in (old, new) if raw]
-                    if not any(map(cast(Selector, selector).matches, labels)):
-                        continue
-                wanted |= topics.publish(selector, key)
-        return wanted
+        return self.queries.update(key, old, new) or wanted

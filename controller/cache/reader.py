@@ -68,8 +68,10 @@ class Reader:
         kind, selector = as_kind(kind), as_selector(labels)
         informer = await self._informer(kind)
         namespace = informer.covered(namespace)
-        self._subscriber.subscribe(informer.by_selector(namespace), selector)
-        return [kind.decode(informer.store.items[key]) for key in informer.select(namespace, selector)]
+        self._subscriber.subscribe(informer.queries.topics(namespace, selector), selector)
+        return [
+            kind.decode(informer.store.items[key]) for key in informer.queries.select(namespace, selector)
+        ]
 
     async def lookup(self, index: Index[T], value: str) -> builtins.list[T]:
         """The objects that `index` files under `value`, sorted by key."""
@@ -97,10 +99,10 @@ class Reader:
         feeds = self._subscriber.feeds = self._subscriber.feeds or {}
         name = (informer, namespace, selector, cursor)
         if name not in feeds:
-            feeds[name] = Feed(self._subscriber, informer.by_selector(namespace), selector)
+            feeds[name] = Feed(self._subscriber, informer.queries.topics(namespace, selector), selector)
         feed, items = feeds[name], informer.store.items
         taken = feed.take()
-        keys = sorted(taken - {""}) if feed.started else informer.select(namespace, selector)
+        keys = sorted(taken - {""}) if feed.started else informer.queries.select(namespace, selector)
         changes: Changes[T] = Changes([], [], reset=not feed.started)
         for key in keys:
             raw = items.get(key)

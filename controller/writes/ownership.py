@@ -5,7 +5,7 @@ dropped from the intent is still owned, and one that somebody edited is no longe
 """
 
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeAlias
 
 from quiesce.controller.api import wire
 from quiesce.controller.writes.compare import IsSet, Path, same
@@ -14,6 +14,9 @@ from quiesce.controller.writes.rewrites import is_builtin, stored_as
 _IDENTITY = ("name", "namespace", "uid", "resourceVersion")
 _ABSENT = object()
 _SCALARS = (str, int, bool)
+
+_Owned: TypeAlias = tuple[Any, dict[str, Any], Path]
+"""An item of a list, our fields in it, and the names of its key."""
 
 
 def entry_of(live: dict[str, Any], manager: str) -> dict[str, Any] | None:
@@ -93,18 +96,17 @@ class _Match:
         if not len(wanted) == len(ours) == len(owned) - ("." in owned):
             return False
         return self._in_order(wanted, ours, path) or (
-            self._is_set(path)
-            and self._in_order(sorted(wanted, key=lambda item: _position(item, ours)), ours, path)
+            self._is_set(path) and self._in_order(_in_live_order(wanted, ours), ours, path)
         )
 
-    def _in_order(self, wanted: list[Any], ours: list[tuple[Any, dict[str, Any], Path]], path: Path) -> bool:
+    def _in_order(self, wanted: list[Any], ours: list[_Owned], path: Path) -> bool:
         return all(
             self._value(item, held, node, path) for item, (held, node, _) in zip(wanted, ours, strict=True)
         )
 
 
-def _owned_items(live: list[Any], owned: dict[str, Any]) -> list[tuple[Any, dict[str, Any], Path]]:
-    """Our items of a keyed list or a set, in live order, each with its fields and the names of its key."""
+def _owned_items(live: list[Any], owned: dict[str, Any]) -> list[_Owned]:
+    """Our items of a keyed list or a set, in live order."""
     keyed = _parse_steps(tuple(owned))
     return [
         (item, owned[step], names)
@@ -128,10 +130,17 @@ def _parse_steps(steps: tuple[str, ...]) -> list[tuple[Path, dict[Any, str]]]:
     return list(keyed.items())
 
 
-def _position(item: Any, ours: list[tuple[Any, dict[str, Any], Path]]) -> int:
-    for position, (held, _, names) in enumerate(ours):
+def _in_live_order(wanted: list[Any], ours: list[_Owned]) -> list[Any]:
+    places: dict[Path, dict[bytes, int]] = {}  # by the key's fields that an item spells out
+
+    def identity(item: Any, names: Path) -> bytes:
+        return wire.encode([item.get(name) for name in names] if names else item)
+
+    def place(item: Any) -> int:
         # A key field left to its default is missing from the intent.
-        keyed = names and isinstance(item, dict)
-        if all(item.get(name, held[name]) == held[name] for name in names) if keyed else item == held:
-            return position
-    return -1
+        names = tuple(name for name in ours[0][2] if isinstance(item, dict) and name in item)
+        if names not in places:
+            places[names] = {identity(held, names): at for at, (held, _, _) in enumerate(ours)}
+        return places[names].get(identity(item, names), -1)
+
+    return sorted(wanted, key=place)

@@ -122,6 +122,20 @@ async def test_order_matters_unless_the_schema_or_the_controller_says_not(cluste
         assert outcomes(manager, kind="Widget") == {"changed": 2, "skipped": 2}
 
 
+async def test_a_keyed_list_that_is_declared_a_set_is_skipped_in_any_order(cluster):
+    ports = [{"containerPort": 53, "protocol": "UDP"}, *({"containerPort": n} for n in range(1000, 1300))]
+    intent = deployment()
+    intent["spec"]["template"]["spec"]["containers"][0]["ports"] = ports
+    async with reconciling(cluster, sets=["spec.template.spec.containers[].ports"]) as (ctx, manager):
+        for seed in range(3):
+            random.Random(seed).shuffle(ports)
+            await ctx.apply(intent)
+        assert outcomes(manager, kind="Deployment") == {"changed": 1, "skipped": 2}
+        ports[0] = {"containerPort": 7}
+        await ctx.apply(intent)
+        assert outcomes(manager, kind="Deployment") == {"changed": 2, "skipped": 2}
+
+
 async def test_a_child_cannot_be_outside_its_owners_namespace(cluster):
     async with reconciling(cluster) as (ctx, _):
         with pytest.raises(InvalidObject, match="outside its namespace"):

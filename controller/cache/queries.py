@@ -1,0 +1,98 @@
+"""Reads by namespace and labels: which keys match, and whose read a change touches.
+
+Both cost what the answer does, not what the store holds. A label is indexed from the first read that asks
+for one of its values.
+"""
+
+from collections.abc import Mapping
+from typing import cast
+
+from quiesce.controller.api import wire
+from quiesce.controller.api.selectors import Selector
+from quiesce.controller.cache.tracking import Topics
+
+_NAMESPACE = ""
+"""The namespace is indexed as one more label, under a key that no label has."""
+_NOBODY = Topics()
+
+
+class Queries:
+    def __init__(self, items: Mapping[str, bytes]) -> None:
+        self.readers: dict[tuple[str, str, str], Topics] = {}
+        """Selectors by their namespace, and by one label and value that they require. Any may be empty."""
+        self._items = items
+        self._keys: dict[str, dict[str, set[str]]] = {}  # by label, then by value
+        self._labelled = False  # until a read names a label, no object is decoded
+        self._prune_at = 64
+
+    def select(self, namespace: str, selector: Selector) -> list[str]:
+        """The matching keys, sorted."""
+        sets = [self._having(_NAMESPACE, namespace)] if namespace else []
+        rest = []
+        for each in selector.requirements:
+            if each.operator != "In":
+                rest.append(each)
+            elif len(each.values) == 1:
+                sets.append(self._having(each.key, each.values[0]))
+            else:
+                sets.append({key for value in each.values for key in self._having(each.key, value)})
+        keys = sorted(set.intersection(*sorted(sets, key=len)) if sets else self._items)
+        matches = Selector(tuple(rest)).matches
+        return [key for key in keys if matches(wire.meta_of(self._items[key]).labels)] if rest else keys
+
+    def topics(self, namespace: str, selector: Selector) -> Topics:
+        """Where a reader subscribes, at once, with `selector` as its topic."""
+        self._labelled |= bool(selector)
+        if len(self.readers) > self._prune_at:
+            self.readers = {place: topics for place, topics in self.readers.items() if topics}
+            self._prune_at = 2 * len(self.readers) + 64
+        needed = [
+            (r.key, *r.values) for r in selector.requirements if r.operator == "In" and not r.values[1:]
+        ]
+        label, value = min(needed, key=lambda pair: len(self._having(*pair)), default=("", ""))
+        return self.readers.setdefault((namespace, label, value), Topics())
+
+    def update(self, key: str, old: bytes | None, new: bytes | None) -> bool:
+        """Take in a change of the store. Returns whether anybody had read what it touches."""
+        if not (self._keys or self.readers):
+            return False
+        before, after = self._labels(key, old), self._labels(key, new)
+        if before != after:
+            self._refile(key, before, after)
+        versions = [labels for labels in (before, after) if labels]
+        pairs = {pair for labels in versions for pair in labels.items() if pair[0] and pair[0] in self._keys}
+        wanted = False
+        for namespace in {"", versions[0][_NAMESPACE]}:
+            for label, value in (("", ""), *pairs):
+                topics = self.readers.get((namespace, label, value)) or _NOBODY
+                for selector in topics:
+                    if any(map(cast(Selector, selector).matches, versions)):
+                        wanted |= topics.publish(selector, key)
+        return wanted
+
+    def _having(self, label: str, value: str) -> set[str]:
+        if label not in self._keys:
+            self._labelled |= label != _NAMESPACE
+            by_value = self._keys[label] = {}
+            for key, raw in self._items.items():
+                if (held := self._labels(key, raw).get(label)) is not None:
+                    by_value.setdefault(held, set()).add(key)
+        return self._keys[label].get(value) or set()
+
+    def _refile(self, key: str, before: dict[str, str], after: dict[str, str]) -> None:
+        for label, value in before.items() - after.items():
+            if (by_value := self._keys.get(label)) is not None:
+                by_value[value].remove(key)
+                if not by_value[value]:
+                    del by_value[value]
+        for label, value in after.items() - before.items():
+            if (by_value := self._keys.get(label)) is not None:
+                by_value.setdefault(value, set()).add(key)
+
+    def _labels(self, key: str, raw: bytes | None) -> dict[str, str]:
+        """Empty only if there is no object."""
+        if raw is None:
+            return {}
+        labels = wire.meta_of(raw).labels if self._labelled else {}
+        labels[_NAMESPACE] = key.rpartition("/")[0]
+        return labels
