@@ -68,7 +68,6 @@ class Client:
         registry: Registry | None = None,
     ) -> AsyncIterator["Client"]:
         """Load credentials as `quiesce run` does. Raises `ConfigError`."""
-        # One object that we could not parse would stall its whole watch.
         sys.setrecursionlimit(max(sys.getrecursionlimit(), MAX_NESTING + 1000))
         found = kubeconfig if isinstance(kubeconfig, Credentials) else Credentials.find(kubeconfig, context)
         await found.reload(None)

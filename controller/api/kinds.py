@@ -109,16 +109,18 @@ class Kind(Generic[T]):
 
     def decode(self, raw: bytes, plain: dict[str, Any] | None = None) -> T:
         """Raises `InvalidObject` if the bytes don't fit the model. `plain` is a spare decoding of them."""
-        if self.model is Object:
-            obj: Any = Object(plain or wire.decode(raw))
-            # Items of a list lack these, and metadata-only replies name another kind.
-            obj["apiVersion"], obj["kind"] = self.gvk
-            return obj  # type: ignore[no-any-return]
         try:
-            return self._decoder.decode(raw)
+            if self.model is not Object:
+                return self._decoder.decode(raw)
+            obj: Any = Object(plain or wire.decode(raw))
         except msgspec.ValidationError as error:
             meta = wire.meta_of(raw)
-            raise InvalidObject(f"{self.kind} {key_of(meta.name, meta.namespace)}: {error}") from None
+            cut = str(error).startswith("Number out of range") and wire.TOO_DEEP in raw
+            cause = f"it is nested over {wire.SAFE_NESTING} levels deep" if cut else error
+            raise InvalidObject(f"{self.kind} {key_of(meta.name, meta.namespace)}: {cause}") from None
+        # Items of a list lack these, and metadata-only replies name another kind.
+        obj["apiVersion"], obj["kind"] = self.gvk
+        return obj  # type: ignore[no-any-return]
 
     @cached_property
     def _decoder(self) -> "msgspec.json.Decoder[T]":

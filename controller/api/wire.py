@@ -1,11 +1,16 @@
 """The least that the data path decodes of an object's bytes."""
 
+import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
 import msgspec
 
 from quiesce.controller.api.objects import OwnerReference
+
+SAFE_NESTING = 1000
+TOO_DEEP = b"1e9999"
+"""A decoder can pass over this number but not read it, so nobody takes what is left for the whole object."""
 
 
 class Identity(msgspec.Struct, rename="camel", gc=False):
@@ -53,10 +58,38 @@ class Page(msgspec.Struct):
 
 decode: Callable[[bytes], dict[str, Any]] = msgspec.json.Decoder().decode
 encode = msgspec.json.Encoder(order="deterministic").encode
-decode_events = msgspec.json.Decoder(Event).decode_lines
-decode_page = msgspec.json.Decoder(Page).decode
+_decode_events = msgspec.json.Decoder(Event).decode_lines
+_decode_page = msgspec.json.Decoder(Page).decode
 identify = msgspec.json.Decoder(_Identified).decode
 _describe = msgspec.json.Decoder(_Described).decode
+
+
+def decode_events(lines: bytes) -> list[Event]:
+    try:
+        return _decode_events(lines)
+    except RecursionError:
+        return _decode_events(_shallow(lines))
+
+
+def decode_page(body: bytes) -> Page:
+    try:
+        return _decode_page(body)
+    except RecursionError:
+        return _decode_page(_shallow(body))
+
+
+def _shallow(data: bytes) -> bytes:
+    """`data` with `TOO_DEEP` for what is nested too deeply, so that one object does not stall its watch.
+
+    The API server allows 10,000 levels. Python 3.12 and 3.13 parse fewer, whatever their recursion limit.
+    """
+    kept, depth, start = [], 0, 0
+    for token in re.finditer(rb'"[^"\\]*(?:\\.[^"\\]*)*"|([\[{])|([\]}])', data):
+        if token[1] and (depth := depth + 1) == SAFE_NESTING + 1:
+            kept.append(data[start : token.start()])
+        elif token[2] and (depth := depth - 1) == SAFE_NESTING:
+            start = token.end()
+    return TOO_DEEP.join([*kept, data[start:]])
 
 
 def meta_of(raw: bytes) -> Meta:

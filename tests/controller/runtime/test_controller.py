@@ -1,8 +1,10 @@
 import asyncio
+import sys
 from contextlib import asynccontextmanager
 
 import anyio
 import pytest
+from msgspec import Raw
 from structlog.testing import capture_logs
 
 from quiesce.controller import (
@@ -21,6 +23,7 @@ from quiesce.controller import (
     parse_duration,
     resource,
 )
+from quiesce.controller.api import client as client_module
 from quiesce.controller.testing import eventually
 from quiesce.metrics import Gauge
 from quiesce.metrics import definitions as metrics
@@ -184,16 +187,28 @@ async def test_an_object_that_does_not_fit_its_type_fails_alone(cluster):
     assert seen == ["good"] and f"Widget {cluster.namespace}/bad" in error and "$.spec" in error
 
 
-async def test_a_deeply_nested_object_stalls_no_watch(cluster):
-    made, seen = recording(kind=RawWidget)
-    async with cluster.run(made) as manager:
-        await cluster.converged(manager)
-        nested = []
-        for _ in range(3000):
-            nested = [nested]
-        await cluster.client.create(RawWidget.new("deep", cluster.namespace, spec={"extra": nested}))
-        await widget(cluster, "next")
-        await eventually(lambda: "next" in seen)
+@pytest.mark.parametrize("recursion_limit", [11_000, 1400])  # the second is as tight as Python 3.12's parser
+async def test_a_deeply_nested_object_stalls_no_watch_and_no_list(cluster, recursion_limit, monkeypatch):
+    spec = {"items": ['"]}', "[{\\"], "extra": Raw(b"[" * 9000 + b"]" * 9000)}
+    sys.setrecursionlimit(recursion_limit)
+    monkeypatch.setattr(client_module, "MAX_NESTING", 0)
+    try:
+        for watching in (True, False):
+            made, seen = recording(kind=RawWidget)
+            with capture_logs() as logs:
+                async with cluster.run(made) as manager:
+                    if watching:
+                        await cluster.converged(manager)
+                        deep = RawWidget.new("deep", cluster.namespace, spec=spec)
+                        await cluster.client.call("POST", RawWidget, cluster.namespace, None, deep)
+                        await widget(cluster, "next")
+                    await cluster.converged(manager)
+            errors = [log["error"] for log in logs if log["log_level"] == "error"]
+            refusal = f"Widget {cluster.namespace}/deep: it is nested over 1000 levels deep"
+            assert (set(seen), set(errors)) in (({"deep", "next"}, set()), ({"next"}, {refusal}))
+    finally:
+        sys.setrecursionlimit(11_000)
+        await cluster.client.call("DELETE", RawWidget, cluster.namespace, "deep")
 
 
 async def test_the_finalizer_comes_before_any_effect_and_goes_only_after_clean_up(cluster):
