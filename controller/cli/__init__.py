@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import sys
 
 import typer
@@ -30,6 +31,8 @@ app.add_typer(systemconfig.app, name="systemconfig")
 
 def main() -> None:
     atexit.register(gc.freeze)  # The interpreter's last collections would be a tenth of a short command.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", newline="\n")  # the same bytes in any locale
     try:
         app(prog_name="quiesce")
     except Exception as error:

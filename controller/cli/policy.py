@@ -1,6 +1,5 @@
 """`quiesce policy`. The engine is imported only when a command runs."""
 
-import io
 import os
 import sys
 from pathlib import Path
@@ -94,8 +93,6 @@ def dryrun(
     from quiesce.controller.reconcilers.policy.dryrun import DryrunError, command
     from quiesce.controller.reconcilers.policy.dryrun.report import harmless
 
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8", newline="\n")  # the same bytes in any locale
     try:
         if policy is None and inputs == ["generate"]:
             sys.stdout.write(asyncio.run(command.generate()))
@@ -120,6 +117,11 @@ def dryrun(
     except DryrunError as error:
         print(f"Error: {harmless(str(error))}", file=sys.stderr)
         raise typer.Exit(FAILED) from None
+    except ModuleNotFoundError:  # Only a policy with a template imports the extra.
+        from quiesce.controller.runtime.loading import BUILT_IN, require_extra
+
+        require_extra("policy", BUILT_IN["policy"])
+        raise
     if not compliant:
         sys.stdout.flush()
         print("Error: policy is NonCompliant", file=sys.stderr)

@@ -3,7 +3,7 @@
 import builtins
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
@@ -82,7 +82,7 @@ class OfflineCluster(ReadOnly):
 
 
 class _Metadata(msgspec.Struct):
-    name: str
+    name: Annotated[str, msgspec.Meta(min_length=1)]
     namespace: str = ""
     labels: dict[str, str | None] | None = None
     annotations: dict[str, str | None] | None = None

@@ -1,5 +1,8 @@
 import json
+import os
 import re
+import subprocess
+import sys
 
 import pytest
 import yaml
@@ -116,6 +119,13 @@ def test_an_export_through_v1alpha1_loses_the_servers_fields_and_gets_its_cooldo
 def test_what_could_lose_a_compute_is_refused_with_its_place(text, cause):
     with pytest.raises(QuiesceError, match=re.escape(cause)):
         migrate(text)
+
+
+def test_the_output_is_utf8_in_any_locale():
+    command = [sys.executable, "-m", "quiesce.controller.cli", "systemconfig", "migrate", "-"]
+    text = OLD.replace("name: default", "name: default\n  annotations: {site: Zürich}")
+    ascii_only = os.environ | {"PYTHONIOENCODING": "ascii"}
+    assert "site: Zürich" in subprocess.check_output(command, input=text, encoding="utf-8", env=ascii_only)
 
 
 def test_what_the_webhook_would_refuse_is_reported():

@@ -21,7 +21,7 @@ from tests.controller.reconcilers.policy.support import (
 POLICY = policy(template(config_map("a", data={"since": "2024-01-02"}), recordDiff="InStatus"))
 GOOD = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: a\ndata:\n  since: 2024-01-02\n"
 FOUND = "Compliant; notification - configmaps [a] found as specified in namespace default\n"
-PROGRAM = [sys.executable, "-c", "from quiesce.controller.cli.policy import app; app()", "dryrun"]
+PROGRAM = [sys.executable, "-m", "quiesce.controller.cli", "policy", "dryrun"]
 
 
 @pytest.fixture
@@ -147,6 +147,7 @@ HEAD = f"apiVersion: {API_VERSION}\nkind: ConfigurationPolicy\nmetadata:\n  name
             config_map("a", labels={"on": True}),
             "I: the metadata of the ConfigMap a: Expected `str | null`, got `bool`",
         ),
+        (POLICY, config_map(""), "I: the metadata of the ConfigMap without a name"),
     ],
 )
 def test_a_bad_file_gets_its_name_line_and_cause(save, document, objects, error):
@@ -194,6 +195,14 @@ def test_a_terminal_gets_colour_but_no_escape_from_a_file(save, flags):
     assert (b"\x1b[32m+  k: v\x1b[0m" in printed) == (not flags)
     assert b"\x1b[2J" not in printed
     assert b"\\x1b[2J" in printed
+
+
+def test_a_template_without_the_extra_names_the_extra(save):
+    program = "import sys; sys.modules['gotpl'] = None; import quiesce.controller.cli.__main__"
+    arguments = ["policy", "dryrun", "-p", save("policy.yaml", policy(raw="{{ list }}"))]
+    done = subprocess.run([sys.executable, "-c", program, *arguments], input=b"", capture_output=True)
+    assert (done.returncode, done.stderr.count(b"\n")) == (1, 1)
+    assert b"with the extra [policy]" in done.stderr
 
 
 def test_record_diff_log_puts_the_diff_in_the_log(save):
