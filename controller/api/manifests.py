@@ -36,6 +36,7 @@ _NUMERIC = "+-.0123456789"
 _INTEGER = re.compile(r"[-+]?(0[xX][0-9a-fA-F]+|0[bB][01]+|0[oO]?[0-7]+|0|[1-9][0-9]*)")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 _NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
+_SLASHES = re.compile(r"(?:^|,)[ \t]*/[/*]", re.MULTILINE)
 _SPACE = re.compile(r"\s*")
 
 
@@ -194,6 +195,9 @@ class _YamlReader:
             cause = "found a tab; YAML is indented with spaces"
         elif "\xa0" in nearby:
             cause += "; there is a no-break space (U+00A0) on this line or the one before"
+        elif comment := _SLASHES.search(self._text, 0, mark.index):
+            line = self._text.count("\n", 0, comment.end()) + 1
+            cause += f"; if line {line} has a comment, start it with #"
         elif "cannot start any token" in cause:
             cause = f"found {found!r}, which cannot start a key or a value unless it is quoted"
         elif error.context_mark and error.context_mark.line != mark.line:

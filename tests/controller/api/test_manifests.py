@@ -115,6 +115,7 @@ ALIAS_CHAIN = "a0: &a0 []\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in
         ('{"a": "\\ud800"}', 1, "invalid Unicode"),
         ("a:\xa0b\nc: d\n", 2, "no-break space"),
         ("```yaml\na: 1\n```\n", 1, "found '`'"),
+        ('// exported\n{\n"a": 1}', 3, "if line 1 has a comment, start it with #"),
         ("a: .inf", 1, "not a JSON number"),
         ("a: &a [*a]", 1, "has no anchor"),
         ("a: 1\nb: \x01", 2, "control characters"),
