@@ -1,4 +1,5 @@
 import json
+import signal
 import socket
 import subprocess
 import sys
@@ -9,6 +10,20 @@ import yaml
 from quiesce.controller import ConfigError, ConfigMap, Kind
 from quiesce.controller.runtime import loading
 from quiesce.controller.testing import eventually, free_port
+
+SLOW = """
+import anyio, os, signal
+from quiesce.controller import *
+
+signal.signal(signal.SIGUSR1, lambda *_: [signal.raise_signal(signal.SIGTERM) for _ in range(2)])
+slow = Controller("slow", ConfigMap)
+
+@slow.reconcile
+async def reconcile(obj, ctx):
+    ctx.log.info("working")
+    while not os.path.exists(os.environ["DONE"]):
+        await anyio.sleep(0.01)
+"""
 
 OPERATOR = """
 import rich.console  # `run` hides it from structlog alone
@@ -86,6 +101,21 @@ async def test_what_may_pass_is_logged_with_its_cure_and_waited_for(cluster, tmp
         )
         assert cure in (await replica.page("/readyz"))[1]
         assert replica.stop() == 0 and "Traceback" not in replica.output
+
+
+@pytest.mark.parametrize("later", [False, True])
+async def test_a_signal_that_comes_twice_still_drains_and_a_later_one_does_not(cluster, tmp_path, later):
+    (file := tmp_path / "slow.py").write_text(SLOW)
+    await cluster.client.create(ConfigMap.new("a", cluster.namespace))
+    replica = cluster.spawn(file, "-n", cluster.namespace, env={"DONE": str(tmp_path / "done")})
+    await eventually(lambda: replica.logs("working"))
+    replica.signal(signal.SIGUSR1)
+    await eventually(lambda: replica.logs("stopping"))
+    if later:
+        await eventually(lambda: replica.signal(signal.SIGTERM) or replica.exit_code == 128 + signal.SIGTERM)
+    else:
+        (tmp_path / "done").touch()
+        await eventually(lambda: replica.exit_code == 0)
 
 
 @pytest.mark.parametrize(
