@@ -29,7 +29,7 @@ MAX_NESTING = 10_000
 """The API server's own limit."""
 FIRST_PAGE = 50
 MAX_PAGE = 5000
-PAGE_BYTES = 2 << 20
+PAGE_BYTES = 1 << 20
 """Pages are sized to about this, so that large objects need no more spare memory than small ones."""
 
 

@@ -17,7 +17,7 @@ import msgspec
 
 from quiesce.controller.api import wire
 from quiesce.controller.api.errors import InvalidObject, NotFound, NotServed, QuiesceError
-from quiesce.controller.api.kinds import Kind
+from quiesce.controller.api.kinds import Kind, versions_of
 from quiesce.controller.api.objects import Object, group_of
 
 DISCOVERY_TIMEOUT = 10.0
@@ -142,7 +142,8 @@ class Discovery:
 
 
 def not_served(kind: Kind[Any]) -> NotServed:
-    return NotServed(f"the API server does not serve {kind!r}: install its CRD (`quiesce crds` prints ours)")
+    hint = ", which `quiesce crds` prints" if versions_of(kind) else ""
+    return NotServed(f"the API server does not serve {kind!r}: install its CRD{hint}")
 
 
 def _root(api_version: str) -> str:
