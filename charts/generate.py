@@ -5,7 +5,6 @@ modules, it prints the values that deploy it.
 """
 
 import argparse
-import io
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import redirect_stdout
@@ -13,8 +12,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from quiesce.controller import ConfigError, Controller, Namespace, Options
-from quiesce.controller.cli.common import print_yaml
+from quiesce.controller import ConfigError, Controller, Namespace, Options, to_yaml
+from quiesce.controller.api.objects import to_plain
 from quiesce.controller.runtime import install, loading
 from quiesce.controller.runtime.component import Component
 from quiesce.controller.webhooks import hooks, manifests
@@ -66,9 +65,7 @@ def _rules(components: Sequence[Component], options: Options) -> dict[str, list[
 
 
 def _yaml(document: Mapping[str, Any]) -> str:
-    with redirect_stdout(io.StringIO()) as text:
-        print_yaml([document])
-    return HEADER + text.getvalue().removeprefix("---\n")
+    return HEADER + to_yaml(to_plain(document))
 
 
 def main() -> None:

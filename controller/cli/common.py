@@ -1,6 +1,5 @@
 """Flags and plumbing that several commands share."""
 
-import re
 import sys
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
@@ -92,14 +91,7 @@ async def on_signal(stop: Callable[[], object]) -> None:
 
 
 def print_yaml(manifests: Iterable[Mapping[str, Any]]) -> None:
-    import yaml
-
     from quiesce.controller.api.objects import to_plain
+    from quiesce.controller.api.yamltext import to_yaml
 
-    class Dumper(yaml.CSafeDumper):
-        pass
-
-    # PyYAML would leave these strings unquoted, and kubectl reads them as booleans or numbers.
-    ambiguous = r"([yYnN]|[-+_]*(0_*[xXoObB][0-9a-fA-F_]+|[0-9._]+([eE][-+_]*[0-9_]+)?))\Z"
-    Dumper.add_implicit_resolver("!ambiguous", re.compile(ambiguous), list("yYnN+-.0123456789"))
-    yaml.dump_all(map(to_plain, manifests), sys.stdout, Dumper, explicit_start=True, allow_unicode=True)
+    sys.stdout.writelines(f"---\n{to_yaml(to_plain(manifest))}" for manifest in manifests)

@@ -550,7 +550,7 @@ flags:
 rules:
   cluster:
   - apiGroups:
-    - ''
+    - ""
     resources:
     - namespaces
     verbs:
@@ -588,7 +588,7 @@ rules:
     - watch
   watched:
   - apiGroups:
-    - ''
+    - ""
     resources:
     - secrets
     verbs:

@@ -37,13 +37,13 @@ certificateRules:
     - watch
   home:
   - apiGroups:
-    - ''
+    - ""
     resources:
     - secrets
     verbs:
     - create
   - apiGroups:
-    - ''
+    - ""
     resourceNames:
     - placeholder-release-webhook-cert
     resources:
@@ -60,8 +60,8 @@ crds:
   metadata:
     labels:
       cluster.x-k8s.io/provider: ipam-in-cluster
-      clusterctl.cluster.x-k8s.io: ''
-      clusterctl.cluster.x-k8s.io/move-hierarchy: ''
+      clusterctl.cluster.x-k8s.io: ""
+      clusterctl.cluster.x-k8s.io/move-hierarchy: ""
     name: globalinclusterippools.ipam.cluster.x-k8s.io
   spec:
     conversion:
@@ -239,8 +239,8 @@ crds:
   metadata:
     labels:
       cluster.x-k8s.io/provider: ipam-in-cluster
-      clusterctl.cluster.x-k8s.io: ''
-      clusterctl.cluster.x-k8s.io/move-hierarchy: ''
+      clusterctl.cluster.x-k8s.io: ""
+      clusterctl.cluster.x-k8s.io/move-hierarchy: ""
     name: globalinclusterprefixpools.ipam.cluster.x-k8s.io
   spec:
     group: ipam.cluster.x-k8s.io
@@ -331,8 +331,8 @@ crds:
   metadata:
     labels:
       cluster.x-k8s.io/provider: ipam-in-cluster
-      clusterctl.cluster.x-k8s.io: ''
-      clusterctl.cluster.x-k8s.io/move-hierarchy: ''
+      clusterctl.cluster.x-k8s.io: ""
+      clusterctl.cluster.x-k8s.io/move-hierarchy: ""
     name: inclusterippools.ipam.cluster.x-k8s.io
   spec:
     conversion:
@@ -510,8 +510,8 @@ crds:
   metadata:
     labels:
       cluster.x-k8s.io/provider: ipam-in-cluster
-      clusterctl.cluster.x-k8s.io: ''
-      clusterctl.cluster.x-k8s.io/move-hierarchy: ''
+      clusterctl.cluster.x-k8s.io: ""
+      clusterctl.cluster.x-k8s.io/move-hierarchy: ""
     name: inclusterprefixpools.ipam.cluster.x-k8s.io
   spec:
     group: ipam.cluster.x-k8s.io

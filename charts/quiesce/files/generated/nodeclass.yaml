@@ -142,8 +142,8 @@ crds:
                         type: string
                       status:
                         enum:
-                        - 'False'
-                        - 'True'
+                        - "False"
+                        - "True"
                         - Unknown
                         type: string
                       type:
@@ -406,8 +406,8 @@ crds:
                         type: string
                       status:
                         enum:
-                        - 'False'
-                        - 'True'
+                        - "False"
+                        - "True"
                         - Unknown
                         type: string
                       type:

@@ -336,7 +336,7 @@ flags:
 rules:
   cluster:
   - apiGroups:
-    - ''
+    - ""
     resources:
     - namespaces
     verbs:
@@ -365,7 +365,7 @@ rules:
     - watch
   watched:
   - apiGroups:
-    - ''
+    - ""
     resources:
     - events
     verbs:

@@ -25,13 +25,13 @@ certificateRules:
     - watch
   home:
   - apiGroups:
-    - ''
+    - ""
     resources:
     - secrets
     verbs:
     - create
   - apiGroups:
-    - ''
+    - ""
     resourceNames:
     - placeholder-release-webhook-cert
     resources:
