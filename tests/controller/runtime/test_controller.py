@@ -211,6 +211,12 @@ async def test_a_deeply_nested_object_stalls_no_watch_and_no_list(cluster, recur
         await cluster.client.call("DELETE", RawWidget, cluster.namespace, "deep")
 
 
+@pytest.mark.parametrize("after", [float("nan"), "30s", None])
+def test_a_requeue_is_after_a_number_of_seconds(after):
+    with pytest.raises(TypeError, match="number of seconds"):
+        Requeue(after)
+
+
 async def test_the_finalizer_comes_before_any_effect_and_goes_only_after_clean_up(cluster):
     steps, script = [], [RuntimeError(), Requeue(0.01), None]
 
