@@ -5,6 +5,8 @@ Edges cost a deep comparison each, so they are tested only when a search reaches
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Hashable, Iterator
+from functools import reduce
+from operator import and_
 from typing import Any
 
 from quiesce.controller.reconcilers.policy.matcher.values import meaning
@@ -100,14 +102,15 @@ class Index:
         self._fields: dict[str | None, dict[Hashable, set[int]]] = {}
 
     def candidates(self, wanted: Any) -> Collection[int]:
-        found: set[int] | None = None
+        found: list[set[int]] = []
         for key, value in wanted.items() if isinstance(wanted, dict) else [(None, wanted)]:
             holders = self._fields[key] if key in self._fields else self._build(key)
             for leaf in _leaves(value, "", key or "", ""):
-                found = holders[leaf] if found is None else found & holders[leaf]
-                if len(found) <= 1:
-                    return found
-        return range(len(self._live)) if found is None else found
+                if len(holders[leaf]) <= 1:
+                    return holders[leaf]
+                found.append(holders[leaf])
+        # The smallest first, since an intersection costs as much as its smaller side.
+        return reduce(and_, sorted(found, key=len)) if found else range(len(self._live))
 
     def _build(self, key: str | None) -> dict[Hashable, set[int]]:
         holders = self._fields[key] = defaultdict(set)
