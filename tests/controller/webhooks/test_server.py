@@ -77,13 +77,14 @@ async def test_what_is_no_review_is_refused_with_its_cause(cluster, monkeypatch)
             (VALIDATE, admission(operation="DELETE"), "DELETE needs an oldObject"),
             (VALIDATE, admission(operation="create"), "$.request.operation"),
             (VALIDATE, admission(kind={"kind": "Pod"}), "reviews only Gadget"),
-            (VALIDATE, deep, "nested too deeply"),
             (VALIDATE, conversion("v1"), "$.apiVersion"),
             ("/convert", admission(), "$.apiVersion"),
             ("/convert", conversion("v1", 5), "Expected `object`"),
         ]:
             status, text = await send(manager, path, body)
             assert (status, cause in text) == (400, True), (cause, text)
+        status, text = await send(manager, VALIDATE, deep)  # from Python 3.14, the stack's size is the limit
+        assert (status == 400 and "nested too deeply" in text) or '"allowed":false' in text, text
         assert (await send(manager, VALIDATE, None, "GET"))[0] == 405
         assert (await send(manager, VALIDATE, admission(), content_type="text/plain"))[0] == 415
         assert (await send(manager, "/other", admission()))[0] == 404
