@@ -18,9 +18,10 @@ from anyio.abc import TaskStatus
 
 from bench.meter import Meter, hardware, percentile
 from quiesce.controller import Kind, ObjectMeta, as_kind, for_each, manifest_of
+from quiesce.controller.api import wire
 from quiesce.controller.demo.ipam import STANDALONE_CRDS, claim_on
 from quiesce.controller.reconcilers.ipam import plan
-from quiesce.controller.reconcilers.ipam.addresses import format_address, parse_address
+from quiesce.controller.reconcilers.ipam.addresses import format_address, parse_address, parse_cidr
 from quiesce.controller.reconcilers.ipam.allocator import Allocator
 from quiesce.controller.reconcilers.ipam.resources import (
     GROUP,
@@ -39,6 +40,14 @@ PATIENCE = 900
 def pool_of(name: str, namespace: str, cidr: str = "10.0.0.0/8") -> InClusterIPPool:
     spec = IPPoolSpec([cidr], int(cidr.partition("/")[2]))
     return InClusterIPPool(spec, metadata=ObjectMeta(name=name, namespace=namespace))
+
+
+def excluding(count: int, pool: InClusterIPPool) -> InClusterIPPool:
+    """The pool with that many exclusions, no two of which touch."""
+    assert pool.spec
+    first = parse_cidr(cidr := pool.spec.addresses[0]).address + 5000
+    excluded = [format_address(first + 2 * n) for n in range(count)]
+    return InClusterIPPool(IPPoolSpec([cidr], pool.spec.prefix, "", excluded), metadata=pool.metadata)
 
 
 def percentiles(samples: list[float], unit: float) -> str:
@@ -65,10 +74,8 @@ class History:
             async with session.get(url, params={"watch": "true", "resourceVersion": "0"}, ssl=tls) as reply:
                 task_status.started()
                 async for line in reply.content:
-                    event = json.loads(line)
-                    history._note(
-                        event["type"] == "DELETED", kind.decode(json.dumps(event["object"]).encode())
-                    )
+                    for event in wire.decode_events(line):
+                        history._note(event.type == "DELETED", kind.decode(bytes(event.object)))
             raise AssertionError("a watch ended, so the history has a gap")
 
         session = aiohttp.ClientSession(
@@ -266,6 +273,7 @@ async def review() -> None:
         held = [plan.draft(claim_on(old, f"held-{n}"), layout, first + n) for n in range(2000)]
         for address in held:
             address.metadata.annotations = {}
+        pools[1] = excluding(1000, pools[1])
         await cluster.create_all([*pools, *held])
         await cluster.wire(*load((), ["ipam"]))
         replica = cluster.spawn("--controllers=ipam")
@@ -273,17 +281,13 @@ async def review() -> None:
         await at_rest(cluster)
         await meter.settled()
 
-        def excluding(count: int) -> InClusterIPPool:
-            new = pool_of(old.name, old.namespace, "10.0.0.0/16")
-            assert new.spec
-            new.spec.excluded_addresses = [format_address(first + 5000 + 2 * n) for n in range(count)]
-            return new
-
         shrunk = pool_of(old.name, old.namespace, "10.0.0.0/24")
         cases = {
             "create": ("CREATE", pool_of("new", cluster.namespace, "10.7.0.0/24"), None, True),
-            "update with 10 exclusions": ("UPDATE", excluding(10), old, True),
-            "update with 1,000 exclusions": ("UPDATE", excluding(1000), old, True),
+            "update with 10 exclusions": ("UPDATE", excluding(10, old), old, True),
+            "update with 1,000 exclusions": ("UPDATE", excluding(1000, old), old, True),
+            "one more exclusion beside 1,000": ("UPDATE", excluding(1001, pools[1]), pools[1], True),
+            "update with 10,000 exclusions": ("UPDATE", excluding(10_000, old), old, True),
             "update that strands 1,746 addresses": ("UPDATE", shrunk, old, False),
             "delete": ("DELETE", None, old, False),
         }
