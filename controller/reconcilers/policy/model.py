@@ -152,7 +152,9 @@ class Spec(Model):
             enum=["DeleteAll", "DeleteIfCreated", "None"],
         ),
     ] = "None"
-    evaluation_interval: EvaluationInterval = field(default_factory=EvaluationInterval)
+    evaluation_interval: Annotated[EvaluationInterval, _schema("When to evaluate again, in each state.")] = (
+        field(default_factory=EvaluationInterval)
+    )
     custom_message: Annotated[
         CustomMessage, _schema("Go templates that replace the message in events and history.")
     ] = field(default_factory=CustomMessage)

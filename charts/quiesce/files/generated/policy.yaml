@@ -55,6 +55,7 @@ crds:
                       type: string
                   type: object
                 evaluationInterval:
+                  description: When to evaluate again, in each state.
                   properties:
                     compliant:
                       description: 'When to evaluate again in this state: watch (the
