@@ -49,7 +49,7 @@ def _add(events: list[yaml.Event], value: Any) -> None:
     elif value is None or isinstance(value, int):
         events.append(_scalar(msgspec.json.encode(value).decode()))
     else:
-        _add(events, msgspec.to_builtins(value))
+        _add(events, msgspec.to_builtins(value, order="deterministic"))
 
 
 def _scalar(spelling: str, style: str | None = None) -> yaml.ScalarEvent:
