@@ -44,6 +44,8 @@ class Selection:
 
     def receive(self, changes: Changes[Object]) -> bool:
         """Take in changes. Returns whether any is news: a relist or a new credential alone is none."""
+        if not (changes.changed or changes.removed or changes.reset):
+            return bool(self._received)
         admitted = {obj.key: obj for obj in changes.changed if self.query.admits(obj)}
         affected = self._versions if changes.reset else [*changes.removed, *(o.key for o in changes.changed)]
         for key in [key for key in affected if key in self._versions and key not in admitted]:

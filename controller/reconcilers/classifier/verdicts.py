@@ -77,6 +77,7 @@ class _Examiner:
         """A failure to read the Secret, which no watch would tell the end of."""
         self._access, self._ctx = access, ctx
         self._remote: Reader | QuiesceError | None = None
+        self._version = ""
         self._known: dict[str, Evaluation] = ctx.memo.setdefault(Evaluation, {})
         self._needed: set[str] = set()
         self._refreshed: list[Evaluation] = []
@@ -102,7 +103,7 @@ class _Examiner:
         return next_visit(self._refreshed)
 
     async def _version_fits(self, criteria: Criteria) -> bool:
-        version = await (await self._reader()).server_version()
+        version = self._version = self._version or await (await self._reader()).server_version()
         with suppress(ValueError):
             return all(meets(version, sign, bound) for sign, bound in criteria.bounds)
         raise QuiesceError(f"the cluster gives its version as {version!r}")
