@@ -55,7 +55,9 @@ async def reconcile(config: SystemConfiguration, ctx: Context) -> None:
     if conflict := next((error for error in failures.values() if isinstance(error, Conflict)), None):
         raise conflict  # nothing to report: the next pass sees the newer object
     causes = {name: str(error) for name, error in failures.items()}
-    await ctx.set_status(config, plan.status_of(config, causes, complete=not going))
+    # The runtime would skip a needless write too, but only after decoding every compute twice more.
+    if status := plan.status_changes(config, causes, complete=not going):
+        await ctx.set_status(config, status)
     if failures:
         lasting = all(
             isinstance(error, Invalid | InvalidObject | TerminalError) for error in failures.values()

@@ -44,12 +44,16 @@ def rival(storage: Storage, config: SystemConfiguration) -> str | None:
     return None
 
 
-def status_of(config: SystemConfiguration, failures: Mapping[str, str], complete: bool) -> dict[str, Any]:
-    """The fields of the status that are ours. It is ready once every Storage exists."""
-    if DRIVER_FINALIZER not in config.finalizers:
-        return {"ready": complete and not failures, "error": _error_of(failures)}
-    # A storage driver has more to do, and says itself when it is done. The schema needs a first value.
-    return {"error": _error_of(failures)} | ({} if config.status else {"ready": False})
+def status_changes(
+    config: SystemConfiguration, failures: Mapping[str, str], complete: bool
+) -> dict[str, Any]:
+    """The fields of the status that are ours, and have to change. It is ready once every Storage exists."""
+    status, ready = config.status, complete and not failures
+    if DRIVER_FINALIZER in config.finalizers:
+        # A storage driver has more to do, and says itself when it is done. The schema needs a first value.
+        ready = bool(status and status.ready)
+    wanted = {"ready": ready, "error": _error_of(failures)}
+    return {field: value for field, value in wanted.items() if not status or getattr(status, field) != value}
 
 
 def _error_of(failures: Mapping[str, str]) -> ResourceError | None:
