@@ -195,15 +195,19 @@ async def change(samples: int = 200, repairs: int = 5) -> None:
             for number in range(samples):
                 await cluster.client.patch(rng.choice(objects), {"metadata": {"labels": {"n": str(number)}}})
                 await asyncio.sleep(0.02)  # so that no two share a reconcile
-            harmless, before, waits = process.cpu() - before, process.cpu(), []
+            harmless, waits = process.cpu() - before, []
             async with Vandal(cluster).watching() as vandal:
+                before = process.cpu()
+                await asyncio.sleep(pause := 0.1 + size / 700)  # as long as a status may take to be stored
+                idle, before = process.cpu() - before, process.cpu()
                 for obj in rng.sample(objects, repairs):
                     waits.append(await vandal.strike(obj))
-                    await asyncio.sleep(0.1 + size / 700)  # for its status
+                    await asyncio.sleep(pause)
+                repair = (process.cpu() - before) / repairs - idle
             print(
                 f"one policy over {size:,} objects: {1000 * harmless / samples:.2f} ms of CPU for a harmless change; "
                 f"drift is repaired in {1000 * statistics.median(waits):.0f} ms, "
-                f"and reported for {1000 * (process.cpu() - before) / repairs:.0f} ms of CPU"
+                f"and reported for {1000 * repair:.0f} ms of CPU"
             )
             replica.stop()
             await cluster.client.delete(watching)
