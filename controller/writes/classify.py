@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
 from quiesce.controller.api import wire
+from quiesce.controller.writes.compare import identical
 
 Outcome = Literal["skipped", "noop", "reordered", "timestamp", "changed", "conflict", "fenced", "error"]
 
@@ -38,7 +39,7 @@ def content(obj: dict[str, Any]) -> dict[str, Any]:
 
 def differences(old: Any, new: Any, steps: tuple[str | int, ...] = ()) -> Iterator[Difference]:
     """Each place where two JSON values differ. A list that grew or shrank is one difference."""
-    if _equal(old, new):
+    if identical(old, new):
         return
     if isinstance(old, dict) and isinstance(new, dict):
         for name in old | new:
@@ -47,7 +48,7 @@ def differences(old: Any, new: Any, steps: tuple[str | int, ...] = ()) -> Iterat
             else:
                 yield Difference("changed", (*steps, name), old.get(name), new.get(name))
     elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
-        moved = [position for position, pair in enumerate(zip(old, new, strict=True)) if not _equal(*pair)]
+        moved = [at for at, pair in enumerate(zip(old, new, strict=True)) if not identical(*pair)]
         if len(moved) > 1 and _permuted([old[at] for at in moved], [new[at] for at in moved]):
             rolled = _rolled(old, new) or _rolled(old[::-1], new[::-1])
             yield Difference("changed" if rolled else "reordered", steps, old, new)
@@ -68,11 +69,6 @@ def classify(old: Any, new: Any) -> tuple[Outcome, str]:
         if outcome not in ("reordered", difference.type):
             outcome, path = difference.type, difference.path
     return outcome, path
-
-
-def _equal(old: Any, new: Any) -> bool:
-    """Unlike `==`, it tells `true` from `1`."""
-    return bool(old == new) and wire.encode(old) == wire.encode(new)
 
 
 def _permuted(old: list[Any], new: list[Any]) -> bool:

@@ -34,9 +34,14 @@ def sets_of(live: dict[str, Any], declared: frozenset[Path]) -> IsSet:
     return is_set
 
 
+def identical(a: Any, b: Any) -> bool:
+    """Equality of JSON values. Unlike `==`, it tells `true` from `1`."""
+    return bool(a == b) and wire.encode(a) == wire.encode(b)
+
+
 def same(a: Any, b: Any, is_set: IsSet, path: Path = ()) -> bool:
-    """Equality of JSON values, up to the order of sets. Unlike `==`, it tells `true` from `1`."""
-    if a == b and wire.encode(a) == wire.encode(b):
+    """Equality up to the order of sets."""
+    if identical(a, b):
         return True
     if isinstance(a, dict):
         return (
