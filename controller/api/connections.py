@@ -77,6 +77,11 @@ class Connection(asyncio.BufferedProtocol):
         return self._reply
 
     @property
+    def answered(self) -> bool:
+        """Some of the last reply has come."""
+        return bool(self._headers)
+
+    @property
     def retry_after(self) -> int | None:
         """The seconds that the last reply asked us to wait."""
         told = {name.lower(): value for name, value in self._headers.items()}.get(b"retry-after", b"")
@@ -133,7 +138,7 @@ class Connection(asyncio.BufferedProtocol):
         if self._streaming:
             self._flush()
         if self._reply and not self._reply.done():
-            self.reusable = self._parser.should_keep_alive() and not self._streaming
+            self.reusable = self._parser.should_keep_alive()
             self._reply.set_result((self._parser.get_status_code(), b"".join(self._parts)))
             self._parts.clear()
             if self._dozing:

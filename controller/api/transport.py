@@ -89,7 +89,8 @@ class Transport:
                     connection.close()
                 if not isinstance(error, OSError | aiohttp.ClientError):
                     raise
-                if pooled and method == "GET" and not stream and not isinstance(error, TimeoutError):
+                stale = pooled and not (isinstance(error, TimeoutError) or (stream and pooled.answered))
+                if stale and method == "GET":
                     continue
                 raise self._unreachable(method, error) from None
             pool.release(connection, access)

@@ -33,7 +33,7 @@ from quiesce.queues import Backoff
 Transform: TypeAlias = Callable[[bytes], bytes]
 
 IDLE_TIMEOUT = 90.0
-"""The server sends a bookmark about once a minute, so a longer silence means a dead connection."""
+"""A quiet kind may get no bookmark, so the server is asked to end each watch sooner. Silence is then a fault."""
 MAX_EVENT_BYTES = 64 << 20
 # A wake-up costs several times what an event does. So a quick run of events that give nobody work is read in
 # batches, at the price of up to one pause for the first event that does.
@@ -143,7 +143,7 @@ class Reflector:
             "watch": "true",
             "allowWatchBookmarks": "true",
             "resourceVersion": self.version,
-            "timeoutSeconds": random.randint(300, 600),
+            "timeoutSeconds": max(1, int(IDLE_TIMEOUT * random.uniform(0.6, 0.9))),
         }
         path = f"{self._resource.path(self._namespace)}?{urlencode(query)}"
         media = accept(self._kind.scope)

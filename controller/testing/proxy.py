@@ -192,6 +192,8 @@ class FaultProxy:
                     await caught_up.wait()
             if not stream.silent:
                 await stream.response.write(chunk)
+        if stream.silent:
+            await asyncio.Future()  # its end must not get through either
 
     async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
         self.requests.append(line := _line(request))

@@ -2,13 +2,17 @@ import asyncio
 import json
 from contextlib import asynccontextmanager
 
+import anyio
 import pytest
 from aiohttp import web
 
 from quiesce.controller import Client, ConfigMap, Forbidden, Kind, NotServed, Resource, crd_of, resource
 from quiesce.controller.api import client as client_module
+from quiesce.controller.api.connections import Pool
+from quiesce.controller.cache import reflector
 from quiesce.controller.cache.informer import Informer
 from quiesce.controller.testing import eventually
+from quiesce.metrics import definitions as metrics
 from tests.controller.support import config_map
 
 EXPIRED = json.dumps({"type": "ERROR", "object": {"code": 410, "reason": "Expired", "message": "too old"}})
@@ -107,6 +111,18 @@ async def test_a_silent_watch_is_noticed_and_resumed_without_a_list(cluster, pro
         await config_map(cluster, "a")
         await sees(informer, "+a")
     assert len(lists(proxy)) == 1
+
+
+async def test_a_quiet_watch_is_renewed_on_its_connection_and_is_no_error(cluster, monkeypatch):
+    monkeypatch.setattr(reflector, "IDLE_TIMEOUT", 2)
+    connect, connections = Pool.connect, []
+    monkeypatch.setattr(Pool, "connect", lambda *given: connections.append(given) or connect(*given))
+    async with Client.connect(cluster.control_plane.kubeconfig) as client, anyio.create_task_group() as tasks:
+        total = client.transport.registry.total
+        tasks.start_soon(Informer(client, ConfigMap, [cluster.namespace], idle=60).run)
+        await eventually(lambda: total(metrics.REQUESTS) >= 4)  # discovery, the list and two whole watches
+        tasks.cancel_scope.cancel()
+    assert len(connections) == 1 and total(metrics.WATCH_ERRORS) == 0
 
 
 async def test_a_busy_watch_has_no_total_deadline(cluster, proxy, informing):
