@@ -32,6 +32,10 @@ class Stamp(NamedTuple):
     def user_agent(self) -> str:
         return f"{USER_AGENT} {json.dumps(self)}"
 
+    def succeeds(self, other: "Stamp") -> bool:
+        """Whether this is from a later owner of the same partition."""
+        return self.partition == other.partition and self.pid != other.pid and self.gained > other.gained
+
     @classmethod
     def read(cls, user_agent: str) -> "Stamp | None":
         _, _, fields = user_agent.partition(f"{USER_AGENT} ")

@@ -1,16 +1,17 @@
 """Faults between the replicas and the API server."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
 
 import aiohttp
 import anyio
 from aiohttp import web
 
 from quiesce.controller.testing.chaos.faults.turn import Turn
+from quiesce.controller.testing.chaos.ownership import Stamp
 from quiesce.controller.testing.chaos.waits import happens
-from quiesce.controller.testing.proxy import FaultProxy, Handler
+from quiesce.controller.testing.proxy import Fault, FaultProxy, Handler
 
 
 async def storm(turn: Turn, code: int) -> bool:
@@ -52,22 +53,34 @@ async def lose_replies(turn: Turn) -> bool:
 
 
 async def delay_write(turn: Turn) -> bool:
-    """The late write that the design allows: it lands after the others have taken over from its sender."""
+    """The late write that the design allows: it lands after its partition's next owner has written."""
     held: list[Callable[[], Awaitable[aiohttp.ClientResponse]]] = []
     others = len(turn.chaos.workloads) > 1
+    audit = turn.chaos.cluster.audit
+    mark, stamp = audit.mark(), None
+
+    def superseded() -> bool:
+        nonlocal mark
+        writes, mark = audit.read(mark)
+        seen = filter(None, (Stamp.read(write.user_agent) for write in writes))
+        return any(stamp and at.succeeds(stamp) for at in seen)
+
     async with turn.victim() as member:
 
         async def hold(request: web.BaseRequest) -> web.StreamResponse:
+            nonlocal stamp
+            stamp = Stamp.read(request.headers["User-Agent"])
             held.append(await member.proxy.capture(request))
             return await asyncio.Future()
 
         if not await turn.at_write(member, lambda at: not others or at.controller != "canary", hold):
             return False
-        await _isolate(turn, member.proxy)
+        with _isolated(turn, member.proxy):
+            late = await happens(superseded, 6 * turn.lease)
     with suppress(aiohttp.ClientError):
         for send in held:
             (await send()).release()
-            return True
+            return late
     return False
 
 
@@ -101,18 +114,21 @@ async def silence_watches(turn: Turn) -> bool:
 
 
 async def cut_off(turn: Turn) -> bool:
+    """For longer than the lease."""
     async with turn.victim() as member:
-        return await _isolate(turn, member.proxy)
+        with _isolated(turn, member.proxy) as fault:
+            await anyio.sleep(turn.lease * turn.random.uniform(1.3, 1.8))
+    return fault.hits > 0
 
 
-async def _isolate(turn: Turn, proxy: FaultProxy) -> bool:
-    """For longer than the lease, its requests vanish or are reset."""
+@contextmanager
+def _isolated(turn: Turn, proxy: FaultProxy) -> Iterator[Fault]:
+    """Its requests vanish or are reset."""
     fault = turn.random.choice([proxy.hang, proxy.disconnect])()
     proxy.silence_watches()
-    await anyio.sleep(turn.lease * turn.random.uniform(1.3, 1.8))
+    yield fault
     fault.end()
     proxy.reset_connections()
-    return fault.hits > 0
 
 
 def _groups(turn: Turn) -> set[str]:

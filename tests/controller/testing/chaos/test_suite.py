@@ -36,6 +36,13 @@ async def test_a_short_run_finds_no_violation():
     assert report.changes and report.writes > report.changes
 
 
+async def test_a_late_write_lands_after_the_next_owner_has_written():
+    plan = Plan(faults=1, kinds=["late-write"], size=4, rate=8, replicas=2, lease=3)
+    async with Chaos.start(plan=plan) as chaos:
+        report = await chaos.run()
+    assert report.late_writes >= 1
+
+
 @pytest.mark.parametrize(
     ("safeguard", "fault", "violation"),
     [
