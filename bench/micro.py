@@ -1,8 +1,9 @@
-"""The queue alone, a skipped apply, and `quiesce --help`."""
+"""The queue alone, a skipped apply, `quiesce --help` and the commands that print manifests."""
 
 import asyncio
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Awaitable, Callable
 from pathlib import Path
@@ -10,8 +11,10 @@ from statistics import median
 
 import uvloop
 
+from bench.commands import command_cpu
 from bench.meter import hardware
 from quiesce.controller import ConfigMap, Context, Controller, Deployment, Namespace, Object
+from quiesce.controller.runtime.loading import BUILT_IN
 from quiesce.controller.testing import Cluster, ControlPlane
 from quiesce.metrics import Registry
 from quiesce.queues import WorkQueue
@@ -114,8 +117,16 @@ def help_time() -> None:
     print(f"quiesce --help: {median(runs):.3f} s")
 
 
+def manifests() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        for command in ("crds", "rbac", "webhooks"):
+            for what in ("quiesce.examples.website", f"--controllers={','.join(BUILT_IN)}"):
+                print(f"quiesce {command} {what}: {command_cpu(folder, command, what, runs=7):.2f} s of CPU")
+
+
 if __name__ == "__main__":
     help_time()
+    manifests()
     uvloop.run(queue())
     with ControlPlane() as control_plane:
         uvloop.run(applies(control_plane))

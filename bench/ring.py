@@ -1,6 +1,7 @@
 """How throughput grows with replicas, and how long a hand-off takes. Default settings, real processes."""
 
 import signal
+import tempfile
 import time
 from datetime import datetime
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import anyio
 import uvloop
 
+from bench.commands import command_cpu
 from bench.meter import Meter, hardware
 from quiesce.controller import ConfigMap, Secret
 from quiesce.controller.coordination.partitions import PARTITIONS
@@ -81,6 +83,9 @@ async def main(plane: ControlPlane) -> None:
         one = await throughput(cluster, replicas)
         replicas += [cluster.spawn(WAITER, "-n", cluster.namespace) for _ in range(4)]
         print(f"five replicas do {await throughput(cluster, replicas) / one:.2f} times the work of one")
+        with tempfile.TemporaryDirectory() as folder:
+            cost = command_cpu(folder, "shards", f"--kubeconfig={plane.kubeconfig}", runs=7)
+        print(f"quiesce shards: {cost:.2f} s of CPU")
         for ending in (signal.SIGTERM, signal.SIGKILL):
             await hand_offs(cluster, replicas, ending)
     print(hardware())
