@@ -40,10 +40,11 @@ async def soak(chaos: Chaos, seconds: float, say: Callable[[str], None]) -> None
 
 
 async def _sample(member: Member) -> dict[str, float]:
-    """Memory includes the replica's script workers."""
+    """Memory includes script workers. It leaves out mapped files: their eviction would hide a leak."""
     process = psutil.Process(member.replica.pid)
+    memory = [each.memory_info() for each in (process, *process.children())]
     return {
-        "MB": round(sum(each.memory_info().rss for each in (process, *process.children())) / 1e6, 1),
+        "MB": round(sum(each.rss - each.shared for each in memory) / 1e6, 1),
         "tasks": (await member.ask()).tasks,
         "sockets": len(process.net_connections("all")),
     }
