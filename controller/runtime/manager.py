@@ -177,7 +177,7 @@ class Manager:
                 self.ring.leave()
                 membership.cancel_scope.deadline = anyio.current_time() + self.options.lease_duration
             with anyio.move_on_after(1):
-                await self.recorder.queue.join()
+                await self.recorder.flush()
             work.cancel_scope.cancel()
             self.shared.close()
             resources.cancel_scope.deadline = anyio.current_time() + 5

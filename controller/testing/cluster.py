@@ -134,7 +134,7 @@ class Cluster:
             mark = self.audit.mark()
             for manager in managers:
                 await manager.cache.catch_up({}, time.monotonic())
-                await manager.recorder.queue.join()
+                await manager.recorder.flush()
             await eventually(idle, timeout)
             # A write can cause work in another manager, or through the server's own controllers.
             if not (writes := [write for write in self.audit.writes(mark) if not write.dry_run]):

@@ -10,11 +10,13 @@ import time
 from collections import OrderedDict
 from dataclasses import dataclass
 from hashlib import sha256
-from typing import Any
+from typing import Any, TypeAlias
+
+import anyio
 
 from quiesce.controller.api.builtin import Event
 from quiesce.controller.api.client import Client
-from quiesce.controller.api.errors import Conflict, QuiesceError
+from quiesce.controller.api.errors import Conflict
 from quiesce.controller.api.kinds import kind_of
 from quiesce.controller.api.objects import AnyObject, Object
 from quiesce.controller.api.units import timestamp
@@ -22,13 +24,17 @@ from quiesce.controller.logs import log
 from quiesce.controller.writes.classify import Outcome
 from quiesce.controller.writes.ledger import Ledger
 
-MAX_QUEUED = 1000
+LANES = 8
+"""Events posted at once, to keep up with the workers. An object's all take one lane, and so stay in order."""
+MAX_QUEUED = 20_000
 MAX_REMEMBERED = 10_000
 MAX_NOTE_BYTES = 1024
 REPEAT_AFTER = 300.0
 
+_Lane: TypeAlias = asyncio.Queue[tuple[Object, Ledger, int]]
 
-@dataclass
+
+@dataclass(slots=True)
 class _Sent:
     at: float
     repeats: int = 0
@@ -48,14 +54,16 @@ def new_event(obj: AnyObject, reason: str, note: str, warning: bool, action: str
         reportingController=f"quiesce/{controller}",
         action=action[:128],
         reason=reason[:128],
-        note=note.encode()[:MAX_NOTE_BYTES].decode(errors="ignore"),
+        note=note.encode(errors="replace")[:MAX_NOTE_BYTES].decode(errors="ignore"),
         regarding=regarding,
     )
 
 
 class Recorder:
     def __init__(self, client: Client, instance: str) -> None:
-        self.queue: asyncio.Queue[tuple[Object, Ledger, int]] = asyncio.Queue(MAX_QUEUED)
+        self.backlog = 0
+        self._lanes = [_Lane() for _ in range(LANES)]
+        self._overflowed = False
         self._client = client
         self._instance = instance[:128]
         self._sent: OrderedDict[str, _Sent] = OrderedDict()
@@ -66,27 +74,45 @@ class Recorder:
         if sent and not (eventful and time.monotonic() > sent.at + REPEAT_AFTER):
             sent.repeats = repeats
             ledger.count(Event, "skipped")
-        elif self.queue.full():
+        elif self.backlog >= MAX_QUEUED:
             ledger.count(Event, "error")
+            if not self._overflowed:
+                log.warning(
+                    "dropping Events: they come faster than the API server takes them", waiting=MAX_QUEUED
+                )
+            self._overflowed = True
         else:
-            self.queue.put_nowait((event, ledger, repeats))
+            self._overflowed &= self.backlog > 0
+            self.backlog += 1
+            self._lanes[hash(event["regarding"]["uid"]) % LANES].put_nowait((event, ledger, repeats))
             self._sent[event.name] = _Sent(time.monotonic())
             if len(self._sent) > MAX_REMEMBERED:
                 self._sent.popitem(last=False)
 
     async def run(self) -> None:
+        async with anyio.create_task_group() as tasks:
+            for lane in self._lanes:
+                tasks.start_soon(self._serve, lane)
+
+    async def flush(self) -> None:
+        """Wait for the Events recorded so far."""
+        for lane in self._lanes:
+            await lane.join()
+
+    async def _serve(self, lane: _Lane) -> None:
         while True:
-            event, ledger, repeats = await self.queue.get()
+            event, ledger, repeats = await lane.get()
             try:
                 ledger.count(Event, await self._post(event, repeats))
             except Conflict:
                 ledger.count(Event, "conflict")
-            except QuiesceError as error:
+            except Exception as error:  # also one that cannot be encoded
                 ledger.count(Event, "error")
                 self._sent.pop(event.name, None)
                 log.warning("cannot post an Event", reason=event["reason"], error=str(error))
             finally:
-                self.queue.task_done()
+                self.backlog -= 1
+                lane.task_done()
 
     async def _post(self, event: Object, repeats: int) -> Outcome:
         live = await self._client.get(Event, event.name, event.namespace)

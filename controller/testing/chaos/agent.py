@@ -72,7 +72,7 @@ class Agent(Service):
 
 def _state(manager: Manager, skew: float) -> State:
     busy = [runner.name for runner in manager.runners if not runner.queue.idle]
-    if not manager.recorder.queue.empty():
+    if manager.recorder.backlog:
         busy.append("events")
     return State(
         problems=manager.problems() if manager.runners else ["starting"],

@@ -1,3 +1,5 @@
+from collections import defaultdict
+
 import pytest
 from structlog.testing import capture_logs
 
@@ -202,6 +204,52 @@ async def test_repeats_of_an_event_become_a_series(cluster, monkeypatch):
         await cluster.converged(manager)
     (event,) = await cluster.client.list(Event, cluster.namespace)
     assert (event["type"], event["series"]["count"]) == ("Warning", 3)
+
+
+async def test_a_burst_of_events_lands_whole_and_in_each_objects_order(cluster):
+    notes = [str(number) for number in range(75)]
+
+    async def announce(obj, ctx):
+        for note in notes:
+            ctx.event(obj, "Seen", note)
+
+    for number in range(20):
+        await widget(cluster, f"w-{number}")
+    async with cluster.run(controller(announce)) as manager:
+        await cluster.converged(manager, timeout=120)
+    landed = defaultdict(list)
+    for event in sorted(
+        await cluster.client.list(Event, cluster.namespace), key=lambda e: int(e.resource_version)
+    ):
+        landed[event["regarding"]["name"]].append(event["note"])
+    assert list(landed.values()) == [notes] * 20
+
+
+async def test_events_past_the_limit_are_dropped_with_one_warning(cluster, monkeypatch):
+    monkeypatch.setattr(events, "MAX_QUEUED", 2)
+
+    async def announce(obj, ctx):
+        for note in "abcde":
+            ctx.event(obj, "Seen", note)
+
+    await widget(cluster)
+    with capture_logs() as logs:
+        async with cluster.run(controller(announce)) as manager:
+            await cluster.converged(manager)
+    assert outcomes(manager) == {"changed": 2, "error": 3}
+    assert sum(line["event"].startswith("dropping Events") for line in logs) == 1
+
+
+@pytest.mark.parametrize("reason", ["\ud800", [object()]], ids=["surrogate", "no text"])
+async def test_an_event_that_is_not_json_stops_no_other(cluster, reason):
+    async def announce(obj, ctx):
+        ctx.event(obj, reason, "bad")
+        ctx.event(obj, "Seen", "good \udc80")
+
+    await widget(cluster)
+    async with cluster.run(controller(announce)) as manager:
+        await cluster.converged(manager)
+    assert "good ?" in [event["note"] for event in await cluster.client.list(Event, cluster.namespace)]
 
 
 async def test_an_event_that_cannot_be_posted_fails_no_reconcile(cluster):
