@@ -7,6 +7,7 @@ import argparse
 import asyncio
 from typing import NamedTuple
 
+from bench.job import do_all
 from bench.meter import Meter, hardware
 from quiesce.controller.coordination.partitions import PARTITIONS
 from quiesce.controller.demo.nodeclass import CLUSTER, DISCOVERY_TAG, node_class, server_version
@@ -88,7 +89,7 @@ async def measure(cluster: Cluster, aws: LocalAWS, case: Case, refresh: float, r
     for row in rows:
         print(f"| {case.objects:,} | {case.selectors} | {case.replicas} | {row} | {writes} |", flush=True)
     print(f"  (in all, the replicas counted {counted:.0f} calls and the local AWS {len(aws.calls) - sent})")
-    await cluster.kubectl("delete", "--raw", f"/apis/{nodeclass.kind.api_version}/{nodeclass.kind.plural}")
+    await do_all(await cluster.client.list(nodeclass.kind), cluster.client.delete)
 
 
 async def main(cases: list[Case], refresh: float, refreshes: int) -> None:

@@ -106,7 +106,8 @@ class Context(Writer):
 
     def gauge(self, metric: Gauge, value: float, *labels: str) -> None:
         """Set a series that belongs to this key. It goes with the key, or when a good reconcile omits it."""
-        self.metrics.series(metric, *labels).value = value
+        # What is no number must fail this reconcile, and not every scrape.
+        self.metrics.series(metric, *labels).value = float(value)
         self._gauges = (self._gauges or set()) | {(metric, labels)}
 
     async def shared(self, factory: Callable[[], AbstractAsyncContextManager[V]]) -> V:

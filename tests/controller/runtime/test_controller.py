@@ -288,6 +288,22 @@ async def test_memo_and_gauges_last_as_long_as_the_object_and_shared_values_as_t
     assert story == ["open", *(("connection", runs) for runs in (1, 2, 1)), "close"]
 
 
+async def test_a_gauge_that_is_no_number_spoils_no_scrape(cluster):
+    size = Gauge("widget_size", "", ("name",))
+    tried = set()
+
+    async def reconcile(obj, ctx):
+        tried.add(obj.name)
+        ctx.gauge(size, {"good": 3}.get(obj.name), obj.name)
+
+    await widget(cluster, "good")
+    await widget(cluster, "bad")
+    async with cluster.run(controller(reconcile)) as manager:
+        await eventually(lambda: len(tried) == 2)
+        lines = manager.registry.render().decode().splitlines()
+    assert [line for line in lines if line.startswith("widget_size")] == ['widget_size{name="good"} 3.0']
+
+
 async def test_other_controllers_run_while_a_crd_is_missing_and_it_starts_when_it_comes(cluster):
     @resource(f"{cluster.namespace}.example.com/v1")
     class Late(Resource):
