@@ -1,5 +1,6 @@
 """Typed errors. None of them ever means "the object is absent", except `NotFound`."""
 
+from traceback import TracebackException
 from typing import Any
 
 import msgspec
@@ -120,6 +121,11 @@ def api_error(body: bytes, code: int | None = None) -> ApiError:
     if status.reason == "AlreadyExists":
         error = AlreadyExists
     return error(code, status.reason or error.__name__, status.message, status.details)
+
+
+def describe(error: BaseException) -> str:
+    """`Type: message` of a user's exception, even if its `__str__` raises."""
+    return f"{type(error).__name__}: {TracebackException.from_exception(error, limit=0)}"
 
 
 def sole_cause(error: BaseException) -> BaseException:

@@ -7,7 +7,7 @@ import anyio
 
 from quiesce.controller.api import wire
 from quiesce.controller.api.client import Client
-from quiesce.controller.api.errors import ConfigError, InvalidObject, QuiesceError
+from quiesce.controller.api.errors import ConfigError, InvalidObject, QuiesceError, describe
 from quiesce.controller.api.kinds import Kind
 from quiesce.controller.cache import reflector
 from quiesce.controller.cache.indexes import Index, Postings, View
@@ -120,9 +120,8 @@ class Informer(Served):
         """Report a user's function that failed on one object. The others go on."""
         self._client.transport.registry.series(metrics.CALLBACK_ERRORS, self.kind.kind).value += 1
         trace = None if isinstance(error, QuiesceError) else error
-        log.error(
-            "callback failed", role=role, kind=self.kind.kind, key=key, error=str(error), exc_info=trace
-        )
+        cause = describe(error) if trace else str(error)
+        log.error("callback failed", role=role, kind=self.kind.kind, key=key, error=cause, exc_info=trace)
 
     def written(self, key: str, raw: bytes, meta: wire.Meta, deleted: bool) -> None:
         """Show what a write of ours did, unless the watch has got there first."""

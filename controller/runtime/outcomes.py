@@ -2,7 +2,15 @@
 
 import time
 
-from quiesce.controller.api.errors import Conflict, Fenced, InvalidObject, QuiesceError, Vanished, sole_cause
+from quiesce.controller.api.errors import (
+    Conflict,
+    Fenced,
+    InvalidObject,
+    QuiesceError,
+    Vanished,
+    describe,
+    sole_cause,
+)
 from quiesce.controller.cache.reader import NotSynced
 from quiesce.controller.runtime.context import Context
 from quiesce.controller.runtime.results import Requeue, TerminalError
@@ -48,9 +56,7 @@ class Outcomes:
             ctx.log.error("reconcile failed; retrying", error=str(error))
             self._retry(ctx, "error")
         else:
-            ctx.log.error(
-                "reconcile raised; retrying", error=f"{type(error).__name__}: {error}", exc_info=error
-            )
+            ctx.log.error("reconcile raised; retrying", error=describe(error), exc_info=error)
             self._panics.value += 1
             self._retry(ctx, "error")
 

@@ -288,6 +288,34 @@ async def test_memo_and_gauges_last_as_long_as_the_object_and_shared_values_as_t
     assert story == ["open", *(("connection", runs) for runs in (1, 2, 1)), "close"]
 
 
+async def test_an_exception_that_cannot_be_printed_stops_no_other_key(cluster):
+    class Unprintable(Exception):
+        def __str__(self):
+            return self.missing
+
+    done = []
+
+    async def reconcile(obj, ctx):
+        if obj.name == "bad":
+            raise Unprintable
+        done.append(obj.name)
+
+    widgets = controller(reconcile)
+
+    @widgets.watches(ConfigMap)
+    def mapper(obj):
+        raise Unprintable
+
+    await widget(cluster, "bad")
+    async with cluster.run(widgets) as manager:
+        await eventually(lambda: manager.registry.total(metrics.RECONCILE_PANICS))
+        await config_map(cluster, "bad")
+        await eventually(lambda: manager.registry.total(metrics.CALLBACK_ERRORS))
+        await widget(cluster, "good")
+        await eventually(lambda: done)
+        assert not manager.registry.total(metrics.WATCH_ERRORS)
+
+
 async def test_a_gauge_that_is_no_number_spoils_no_scrape(cluster):
     size = Gauge("widget_size", "", ("name",))
     tried = set()
