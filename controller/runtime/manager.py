@@ -6,7 +6,7 @@ hands its partitions over, and then takes the rest down.
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Coroutine, Iterable, Iterator
 from contextlib import AsyncExitStack
 from typing import Any, TypeVar, cast
 
@@ -34,6 +34,7 @@ from quiesce.metrics import Registry
 V = TypeVar("V")
 
 SWEEP_EVERY = 30.0
+FAREWELL = 2.0
 STUCK_AFTER = 30.0
 """A reconcile that runs this long after it was cancelled will not end by itself."""
 
@@ -56,6 +57,8 @@ class Manager:
         self.runners: list[Runner[Any]] = []
         self.addresses: dict[str, str] = {}
         """Where each page is served, by path."""
+        self.farewells: list[Callable[[], Coroutine[Any, Any, None]]] = []
+        """They get `FAREWELL` seconds after the hand-over, while the caches still run."""
         self.checks: list[Callable[[], Iterable[Check]]] = [self._own_checks]
         """Services add theirs."""
         self._controllers = [each for each in self.components if isinstance(each, Controller)]
@@ -176,8 +179,10 @@ class Manager:
                 log.info("stopping")
                 self.ring.leave()
                 membership.cancel_scope.deadline = anyio.current_time() + self.options.lease_duration
-            with anyio.move_on_after(1):
-                await self.recorder.flush()
+            with anyio.move_on_after(FAREWELL):
+                async with anyio.create_task_group() as farewells:
+                    for farewell in (self.recorder.flush, *self.farewells):
+                        farewells.start_soon(farewell)
             work.cancel_scope.cancel()
             self.shared.close()
             resources.cancel_scope.deadline = anyio.current_time() + 5

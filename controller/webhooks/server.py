@@ -1,5 +1,6 @@
 """HTTPS for reviews: routing, limits and metrics. What is no review gets a 4xx and one line of text."""
 
+import math
 import ssl
 import time
 from collections.abc import Awaitable, Callable, Mapping
@@ -22,6 +23,8 @@ MAX_CONVERSION = 128 << 20
 READ_TIMEOUT = 10.0
 IDLE_TIMEOUT = 120.0
 """Above the API server's 90 s, so that we never close a connection that it is about to use."""
+RETIRED_AFTER = 0.5
+"""Seconds without a review, after which a stopping replica takes its connections for idle."""
 
 
 class _Refused(Exception):
@@ -81,18 +84,38 @@ class Endpoint:
         return b"".join(chunks)
 
 
-def serving(
-    address: str, endpoints: Mapping[str, Endpoint], tls: ssl.SSLContext
-) -> AbstractAsyncContextManager[str]:
-    """Serve `endpoints` by path, and give the address that was bound."""
+class Router:
+    """Serves `endpoints` by path."""
 
-    async def route(request: web.BaseRequest) -> web.Response:
-        if endpoint := endpoints.get(request.path):
-            return await endpoint.handle(request)
-        return _refuse(404, f"no webhook is served at this path, only at {', '.join(endpoints)}")
+    def __init__(self, endpoints: Mapping[str, Endpoint]) -> None:
+        self._endpoints = endpoints
+        self._answered_at = -math.inf
+        self._retiring = False
 
-    server = web.Server(route, access_log=None, auto_decompress=False, keepalive_timeout=IDLE_TIMEOUT)
-    return listening(server, address, "--webhook-bind-address", grace=2, tls=tls)
+    def serving(self, address: str, tls: ssl.SSLContext) -> AbstractAsyncContextManager[str]:
+        """Gives the address that was bound."""
+        server = web.Server(
+            self._route, access_log=None, auto_decompress=False, keepalive_timeout=IDLE_TIMEOUT
+        )
+        return listening(server, address, "--webhook-bind-address", grace=2, tls=tls)
+
+    async def retire(self) -> None:
+        """Have the API server close the connections that it is using.
+
+        They outlast the Pod's place in its Service, and a review that crosses our closing of one fails.
+        """
+        self._retiring = True
+        while (rest := self._answered_at + RETIRED_AFTER - time.monotonic()) > 0:
+            await anyio.sleep(rest)
+
+    async def _route(self, request: web.BaseRequest) -> web.Response:
+        if not (endpoint := self._endpoints.get(request.path)):
+            return _refuse(404, f"no webhook is served at this path, only at {', '.join(self._endpoints)}")
+        response = await endpoint.handle(request)
+        self._answered_at = time.monotonic()
+        if self._retiring:
+            response.force_close()
+        return response
 
 
 def _refuse(status: int, cause: str) -> web.Response:

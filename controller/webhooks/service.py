@@ -13,7 +13,7 @@ from quiesce.controller.webhooks.admission import Admission
 from quiesce.controller.webhooks.conversion import Converter
 from quiesce.controller.webhooks.hooks import LIFETIME, Webhooks, webhooks_among
 from quiesce.controller.webhooks.names import CONVERT_PATH, Names
-from quiesce.controller.webhooks.server import MAX_ADMISSION, MAX_CONVERSION, Endpoint, serving
+from quiesce.controller.webhooks.server import MAX_ADMISSION, MAX_CONVERSION, Endpoint, Router
 from quiesce.controller.webhooks.tls import ServingCertificate
 
 if TYPE_CHECKING:
@@ -29,8 +29,10 @@ async def serve(components: Sequence[Webhooks[Any]], manager: "Manager", status:
     if options.webhook_cert_dir:
         certificate.load_folder(Path(options.webhook_cert_dir))
     endpoints = _endpoints(webhooks, manager)
+    router = Router(endpoints)
+    manager.farewells.append(router.retire)
     async with (
-        serving(options.webhook_bind_address, endpoints, certificate.listener_context) as address,
+        router.serving(options.webhook_bind_address, certificate.listener_context) as address,
         anyio.create_task_group() as tasks,
     ):
         if options.webhook_cert_dir:

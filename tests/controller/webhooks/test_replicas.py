@@ -1,8 +1,10 @@
 import signal
 
+import anyio
 import pytest
 
 from quiesce.controller import CustomResourceDefinition, Invalid
+from quiesce.controller.api.kinds import kind_of
 from quiesce.controller.testing import eventually
 from quiesce.controller.webhooks.names import CONFIGURATIONS
 from tests.controller.webhooks import gadgets
@@ -29,6 +31,34 @@ async def test_every_replica_serves_whatever_its_shard_key_so_one_may_die_or_fre
     assert {
         write.resource for write in cluster.audit.writes() if write.namespace == cluster.namespace
     } == set()
+
+
+async def test_no_review_fails_while_replicas_are_replaced_under_load(cluster, gadget):
+    await cluster.wire(hooks)
+    old = cluster.spawn(gadgets.__file__)
+    await eventually(old.ready)
+
+    async def ask():
+        while True:
+            await cluster.client.call(
+                "POST", kind_of(gadget()), cluster.namespace, None, gadget(), query="dryRun=All"
+            )
+
+    async def busy():
+        return (await old.metrics()).total("controller_runtime_webhook_requests_total") > 50
+
+    async with anyio.create_task_group() as askers:
+        for _ in range(6):
+            askers.start_soon(ask)
+        for _ in range(3):
+            await eventually(busy)
+            new = cluster.spawn(gadgets.__file__)
+            new.reachable = False
+            new.reachable = await eventually(new.ready)
+            old.reachable = False  # as when a Pod leaves its Service: its connections stay
+            assert await anyio.to_thread.run_sync(old.stop) == 0
+            old = new
+        askers.cancel_scope.cancel()
 
 
 async def test_it_is_quiet_and_leaves_nothing_wired(cluster, gadget):
