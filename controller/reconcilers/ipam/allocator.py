@@ -84,6 +84,9 @@ class Allocator:
         if plan.terms_of(old) != plan.terms_of(pool):
             self.ledger.lay_out(layout_of(pool.spec) if pool else Layout())
             for claim in sorted(self._wakers, key=self._places.__getitem__):
+                # It may have stepped aside for the old terms, and must not be passed before it runs again.
+                if claim not in self.ledger.blocks:
+                    self._line.join(self._places[claim])
                 self._wakers[claim]()
             for wake in self._orphan_wakers.values():
                 wake()

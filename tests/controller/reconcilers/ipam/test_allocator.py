@@ -51,6 +51,23 @@ def test_the_oldest_are_served_in_whatever_order_claims_arrive_and_run(arrivals,
     assert rig.woken == [3, 2]
 
 
+@given(st.permutations(range(7)), st.sets(st.sampled_from(range(7))))
+def test_the_oldest_are_served_even_if_some_ran_before_their_pool_was_there(runs, early):
+    rig = Rig(3, range(7))
+    rig.allocator.see_pool("ns/pool", None)
+    for number in early:
+        rig.allocator.step_aside(f"ns/{number}")
+    rig.allocator.see_pool("ns/pool", pool_of(3))
+    assert {number for number in runs if rig.serve(number)} == {4, 5, 6}
+
+
+def test_a_claim_that_has_its_address_takes_no_turn_when_the_pool_grows():
+    rig = Rig(1, [1, 2])
+    assert rig.serve(2)
+    rig.allocator.see_pool("ns/pool", pool_of(2))
+    assert rig.serve(1)
+
+
 def test_a_claim_that_steps_aside_lets_a_younger_one_pass_and_keeps_its_age():
     rig = Rig(1, [1, 2, 3])
     assert not rig.serve(1) and not rig.serve(2)
