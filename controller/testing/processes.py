@@ -14,11 +14,18 @@ _random = random.SystemRandom()
 
 
 def free_port() -> int:
-    """A loopback port below the range that the system gives to outgoing connections."""
+    """A loopback port below the range that the system gives to outgoing connections.
+
+    It is left in TIME_WAIT, so that no other call takes it before its server has, with `SO_REUSEADDR`.
+    """
     while True:
         with socket.socket() as probe, suppress(OSError):
-            probe.bind(("127.0.0.1", _random.randrange(10_000, 32_000)))
-            return int(probe.getsockname()[1])
+            probe.bind(address := ("127.0.0.1", _random.randrange(10_000, 32_000)))
+            probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, True)
+            probe.listen()
+            with socket.create_connection(address):
+                probe.accept()[0].close()
+            return address[1]
 
 
 class Process:

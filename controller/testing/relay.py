@@ -19,6 +19,7 @@ class Relay(socketserver.ThreadingTCPServer):
     It runs in threads, so that it works while a test blocks its event loop.
     """
 
+    allow_reuse_address = True
     daemon_threads = True
     request_queue_size = 128
 
