@@ -172,9 +172,10 @@ class Job:
         """Delete one ConfigMap at a time, and time from sending that to seeing it back."""
         repaired = asyncio.Queue[str]()
 
-        def observe(key: str, old: bytes | None, _: bytes | None) -> None:
+        def observe(key: str, old: bytes | None, _: bytes | None) -> bool:
             if not old:
                 repaired.put_nowait(key)
+            return True  # or our own watch is read in batches, and its pauses are timed
 
         self._published.store.observers.append(observe)
         for namespace in self._random.choices(self._namespaces, k=REPAIRS):

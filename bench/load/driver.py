@@ -83,9 +83,10 @@ class _Lane:
         while not (goal.key in items and goal.reached(self.workload.watched.decode(items[goal.key]))):
             await self._waiting.setdefault(goal.key, anyio.Event()).wait()
 
-    def _observe(self, key: str, old: bytes | None, new: bytes | None) -> None:
+    def _observe(self, key: str, old: bytes | None, new: bytes | None) -> bool:
         if event := self._waiting.pop(key, None):
             event.set()
+        return event is not None
 
 
 class Driver:

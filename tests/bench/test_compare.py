@@ -1,10 +1,13 @@
 import sys
 from argparse import Namespace as Arguments
 
+import anyio
 import pytest
 
 from bench import compare, job
 from quiesce.controller import ConfigMap, Namespace
+from quiesce.controller.api.connections import Connection
+from quiesce.controller.cache import reflector
 from quiesce.controller.testing import Cluster, ControlPlane, eventually
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the meter reads /proc")
@@ -33,3 +36,26 @@ async def test_on_somebodys_cluster_it_touches_only_what_it_made_and_removes_it(
             assert [w for w in landed if not (w.namespace + w.name).startswith("quiesce-bench-")] == []
     assert ("repair_us" in rounds["quiesce"][0], len(notes)) == (not rival, len(rival))
     assert "Peak RSS" in compare.table(rounds)
+
+
+async def test_the_watch_that_times_repairs_never_pauses(cluster, tmp_path, monkeypatch):
+    pauses, waits = [], []
+    monkeypatch.setattr(job, "REPAIRS", 3)
+    monkeypatch.setattr(reflector, "BATCH_AFTER", 1)
+    monkeypatch.setattr(Connection, "doze", lambda _, seconds: pauses.append(seconds))
+    timed = job.Job(cluster.client, tmp_path, namespaces=1, others=0, guest=False)
+    timed._namespaces = [cluster.namespace]
+    published, delete = ConfigMap.new(job.NAME, cluster.namespace), cluster.client.delete
+
+    async def delete_and_repair(obj):
+        await delete(obj)
+        await cluster.client.create(published)
+
+    await cluster.client.apply(published)
+    monkeypatch.setattr(cluster.client, "delete", delete_and_repair)
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(timed._published.run)
+        await eventually(lambda: timed._published.store.items)
+        await timed._break_things(waits)
+        tasks.cancel_scope.cancel()
+    assert (len(waits), pauses) == (3, [])
