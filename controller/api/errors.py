@@ -124,7 +124,9 @@ def api_error(body: bytes, code: int | None = None) -> ApiError:
 
 
 def describe(error: BaseException) -> str:
-    """`Type: message` of a user's exception, even if its `__str__` raises."""
+    """The message of our own error; `Type: message` of a user's, even if its `__str__` raises."""
+    if isinstance(error, QuiesceError):
+        return str(error)
     return f"{type(error).__name__}: {TracebackException.from_exception(error, limit=0)}"
 
 

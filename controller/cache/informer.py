@@ -120,8 +120,9 @@ class Informer(Served):
         """Report a user's function that failed on one object. The others go on."""
         self._client.transport.registry.series(metrics.CALLBACK_ERRORS, self.kind.kind).value += 1
         trace = None if isinstance(error, QuiesceError) else error
-        cause = describe(error) if trace else str(error)
-        log.error("callback failed", role=role, kind=self.kind.kind, key=key, error=cause, exc_info=trace)
+        log.error(
+            "callback failed", role=role, kind=self.kind.kind, key=key, error=describe(error), exc_info=trace
+        )
 
     def written(self, key: str, raw: bytes, meta: wire.Meta, deleted: bool) -> None:
         """Show what a write of ours did, unless the watch has got there first."""

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from types import ModuleType
 
-from quiesce.controller.api.errors import ConfigError, QuiesceError, describe
+from quiesce.controller.api.errors import ConfigError, describe
 from quiesce.controller.runtime.component import Component
 
 BUILT_IN = {
@@ -89,4 +89,4 @@ def _describe(error: Exception, source: str) -> str:
     libraries = (sys.prefix, sys.base_prefix, str(Path(__file__).parents[1]), "<")
     own = [f for f in traceback.extract_tb(error.__traceback__) if not f.filename.startswith(libraries)]
     place = f"{own[-1].filename}:{own[-1].lineno}" if own else source
-    return f"{place}: {error}" if isinstance(error, QuiesceError) else f"{place}: {describe(error)}"
+    return f"{place}: {describe(error)}"
