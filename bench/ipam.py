@@ -18,8 +18,8 @@ from anyio.abc import TaskStatus
 
 from bench.meter import Meter, hardware, percentile
 from quiesce.controller import Kind, ObjectMeta, as_kind, for_each, manifest_of
-from quiesce.controller.api import wire
 from quiesce.controller.demo.ipam import STANDALONE_CRDS, claim_on
+from quiesce.controller.kinds import wire
 from quiesce.controller.reconcilers.ipam import plan
 from quiesce.controller.reconcilers.ipam.addresses import format_address, parse_address, parse_cidr
 from quiesce.controller.reconcilers.ipam.allocator import Allocator

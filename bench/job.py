@@ -172,10 +172,9 @@ class Job:
         """Delete one ConfigMap at a time, and time from sending that to seeing it back."""
         repaired = asyncio.Queue[str]()
 
-        def observe(key: str, old: bytes | None, _: bytes | None) -> bool:
+        def observe(key: str, old: bytes | None, _: bytes | None) -> None:
             if not old:
                 repaired.put_nowait(key)
-            return True  # or our own watch is read in batches, and its pauses are timed
 
         self._published.store.observers.append(observe)
         for namespace in self._random.choices(self._namespaces, k=REPAIRS):

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from quiesce.controller import ConfigError, Controller, Namespace, Options, to_yaml
-from quiesce.controller.api.objects import to_plain
+from quiesce.controller.kinds.objects import to_plain
 from quiesce.controller.runtime import install, loading
 from quiesce.controller.runtime.component import Component
 from quiesce.controller.webhooks import hooks, manifests

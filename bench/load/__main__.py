@@ -16,8 +16,8 @@ from bench.load.fleet import DeployedFleet, Fleet, LocalFleet
 from bench.load.report import report
 from bench.load.workloads import foreign_crds
 from quiesce.controller import QuiesceError
-from quiesce.controller.api.errors import sole_cause
 from quiesce.controller.cli.common import run_async
+from quiesce.controller.errors import sole_cause
 from quiesce.controller.logs import configure_logging
 from quiesce.controller.testing import Cluster, ControlPlane
 

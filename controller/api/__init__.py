@@ -1,1 +1,1 @@
-"""Credentials, requests, discovery, objects and selectors."""
+"""Credentials, the transport, discovery and the client."""

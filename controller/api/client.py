@@ -5,20 +5,22 @@ Reconcilers go through their `Context`. This is for the runtime itself, for tool
 
 import builtins
 import os
+import random
 import sys
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import Any, Protocol, TypeVar, cast
 from urllib.parse import urlencode
 
-from quiesce.controller.api import wire
 from quiesce.controller.api.credentials import Credentials
 from quiesce.controller.api.discovery import APIResource, Discovery, not_served
-from quiesce.controller.api.errors import ApiError, NotFound
-from quiesce.controller.api.kinds import Kind, KindLike, Scope, as_kind, kind_of, manifest_of
-from quiesce.controller.api.objects import AnyObject, Object, Resource
-from quiesce.controller.api.selectors import Labels
-from quiesce.controller.api.transport import JSON, Transport
+from quiesce.controller.api.refusals import without_values
+from quiesce.controller.api.transport import JSON, Guard, Transport
+from quiesce.controller.errors import ApiError, NotFound
+from quiesce.controller.kinds import wire
+from quiesce.controller.kinds.kind import Kind, KindLike, Scope, as_kind, kind_of, manifest_of
+from quiesce.controller.kinds.objects import AnyObject, Object, Resource
+from quiesce.controller.kinds.selectors import Labels
 from quiesce.metrics import Registry
 
 T = TypeVar("T", bound=AnyObject)
@@ -43,6 +45,8 @@ def accept(scope: Scope, shape: str = "PartialObjectMetadata") -> str:
 
 
 class LiveReader(Protocol):
+    """Reads that ask the API server, and so are never stale. They are not tracked."""
+
     async def get(self, kind: KindLike[T], name: str, namespace: str = "") -> T | None: ...
 
     async def list(
@@ -51,9 +55,16 @@ class LiveReader(Protocol):
 
 
 class Client:
+    """Each call is one request, or one consistent list. It caches nothing but discovery.
+
+    An error never reads as "absent", and a write that may have landed is never sent again.
+    """
+
     def __init__(self, transport: Transport) -> None:
         assert transport.credentials.access
         self.transport = transport
+        self.registry = transport.registry
+        """Where its requests are counted."""
         self.discovery = Discovery(transport.request)
         self.namespace = transport.credentials.access.namespace
         """The namespace of the kubeconfig's context, or of the Pod."""
@@ -88,7 +99,7 @@ class Client:
         subresource: str = "",
         query: str = "",
         content_type: str = JSON,
-        guard: Callable[[], None] | None = None,
+        guard: Guard | None = None,
     ) -> tuple[int, bytes]:
         """Send one request about one object. `query` is already encoded."""
         resource = self.discovery.known.get(kind.gvk) or await self.discovery.resolve(kind)
@@ -108,14 +119,11 @@ class Client:
             self.discovery.forget(kind)
             raise not_served(kind) from None
         except ApiError as error:
-            if kind.gvk != ("v1", "Secret") or body is None or error.code not in (400, 422, 500):
+            if kind.gvk != ("v1", "Secret") or body is None:
                 raise
-            # The server quotes what it could not take.
-            fields = sorted(
-                {cause.get("field", "") for cause in error.details.get("causes", ())} - {"", "patch"}
-            )
-            message = f"the Secret was refused ({error.code}): check {', '.join(fields) or 'the types of its values'}"
-            raise type(error)(error.code, error.reason, message) from None
+            hidden = without_values(error, body)
+            hidden.server_message = str(hidden)
+            raise hidden from None
 
     async def pages(self, resource: APIResource, scope: Scope, namespace: str) -> AsyncIterator[wire.Page]:
         """One consistent snapshot, page by page. Raises `Expired` if it is read too slowly."""
@@ -131,6 +139,31 @@ class Client:
                 return
             query["continue"] = page.metadata.token
             query["limit"] = max(1, min(MAX_PAGE, len(page.items or "x") * PAGE_BYTES // len(body)))
+
+    async def watch(
+        self,
+        resource: APIResource,
+        scope: Scope,
+        namespace: str,
+        version: str,
+        receive: Callable[[bytes], None],
+        *,
+        lasts: float,
+        idle: float,
+    ) -> None:
+        """Pass `receive` the bytes of all events after `version`, for a little less than `lasts` seconds.
+
+        Raises `Unreachable` after `idle` seconds of silence.
+        """
+        query = {
+            **selector_query(scope),
+            "watch": "true",
+            "allowWatchBookmarks": "true",
+            "resourceVersion": version,
+            "timeoutSeconds": max(1, int(lasts * random.uniform(0.6, 0.9))),
+        }
+        path = f"{resource.path(namespace)}?{urlencode(query)}"
+        await self.transport.stream(path, receive, accept=accept(scope), idle=idle)
 
     async def get(self, kind: KindLike[T], name: str, namespace: str = "") -> T | None:
         """The object as it is now, or `None` if the server says that there is none."""

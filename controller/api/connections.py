@@ -19,7 +19,7 @@ from yarl import URL
 from quiesce.controller.api.credentials import Access
 
 CONNECT_TIMEOUT = 10.0
-DOZE_BYTES = 1 << 17
+BATCH_BYTES = 1 << 17
 # The server sends a list in pieces of a few kB, and a wake-up for each costs more than the piece does.
 LONG_REPLY = 1 << 16
 LONG_REPLY_PAUSE = 0.005
@@ -32,7 +32,7 @@ class _Scratch(threading.local):
     """What all connections of a thread read into. Else each TLS record, however small, allocates 256 kB."""
 
     def __init__(self) -> None:
-        self.buffer = memoryview(bytearray(2 * DOZE_BYTES))
+        self.buffer = memoryview(bytearray(2 * BATCH_BYTES))
 
 
 _SCRATCH = _Scratch()
@@ -59,7 +59,7 @@ class Connection(asyncio.BufferedProtocol):
         self._received = 0
         self._reply: asyncio.Future[tuple[int, bytes]] | None = None
         self._on_stream: Callable[[bytes], None] | None = None
-        self._streaming = self._dozing = False
+        self._streaming = self._batching = False
         self._timer: asyncio.TimerHandle | None = None
         self._timer_at = float("inf")
 
@@ -93,11 +93,11 @@ class Connection(asyncio.BufferedProtocol):
         if deadline < self._timer_at:
             self._arm()
 
-    def doze(self, seconds: float) -> None:
+    def batch_reads(self, seconds: float) -> None:
         """Let what arrives gather in the kernel for a moment, unless it is much."""
         # A paused TLS transport still reads its socket. Only Linux reports what waits when the mark drops.
-        if sys.platform == "linux" and not self._dozing:
-            self._wake_at(DOZE_BYTES)
+        if sys.platform == "linux" and not self._batching:
+            self._wake_at(BATCH_BYTES)
             self._loop.call_later(seconds, self._wake_at, 1)
 
     def close(self, error: BaseException | None = None) -> None:
@@ -124,7 +124,7 @@ class Connection(asyncio.BufferedProtocol):
         if self._received > MAX_REPLY_BYTES:
             self.close(ConnectionError(f"the reply is over the limit of {MAX_REPLY_BYTES} bytes"))
         elif self._received > LONG_REPLY and self._parts:
-            self.doze(LONG_REPLY_PAUSE)
+            self.batch_reads(LONG_REPLY_PAUSE)
 
     def connection_lost(self, exc: Exception | None) -> None:
         if self._held.protocol is not None:
@@ -141,14 +141,14 @@ class Connection(asyncio.BufferedProtocol):
             self.reusable = self._parser.should_keep_alive()
             self._reply.set_result((self._parser.get_status_code(), b"".join(self._parts)))
             self._parts.clear()
-            if self._dozing:
+            if self._batching:
                 self._wake_at(1)
         else:
             self.close()  # a reply to nothing, such as a proxy's 408 on an idle connection
         self._streaming = False
 
     def _wake_at(self, size: int) -> None:
-        self._dozing = size > 1
+        self._batching = size > 1
         if not self._transport.is_closing() and (sock := self._transport.get_extra_info("socket")):
             with suppress(OSError):
                 sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, size)
@@ -215,13 +215,16 @@ class Pool:
         url = URL(access.host)
         # A proxy that does not tunnel needs the whole URL.
         self._prefix = (str(url) if access.proxy and url.scheme == "http" else url.raw_path).rstrip("/")
-        self._headers = f"Host: {url.host_port_subcomponent}\r\nUser-Agent: {USER_AGENT}\r\n"
+        self._headers = f"Host: {url.host_port_subcomponent}\r\n"
         if access.authorization:
             self._headers += f"Authorization: {access.authorization}\r\n"
 
-    def request(self, method: str, path: str, body: bytes, content_type: str, accept: str) -> bytes:
+    def request(
+        self, method: str, path: str, body: bytes, content_type: str, accept: str, agent: str
+    ) -> bytes:
         """`path` is already percent-encoded."""
-        head = f"{method} {self._prefix}{path} HTTP/1.1\r\n{self._headers}Accept: {accept}\r\n"
+        head = f"{method} {self._prefix}{path} HTTP/1.1\r\n{self._headers}"
+        head += f"User-Agent: {agent}\r\nAccept: {accept}\r\n"
         if body:
             head += f"Content-Type: {content_type}\r\nContent-Length: {len(body)}\r\n"
         return f"{head}\r\n".encode() + body

@@ -22,8 +22,8 @@ from typing import Any
 import anyio
 import yaml
 
-from quiesce.controller.api.errors import ConfigError
-from quiesce.controller.api.manifests import ManifestError, parse_yaml
+from quiesce.controller.errors import ConfigError
+from quiesce.controller.manifests.reading import ManifestError, parse_yaml
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 REREAD_AFTER = 60.0

@@ -15,10 +15,10 @@ from urllib.parse import quote
 import anyio
 import msgspec
 
-from quiesce.controller.api import wire
-from quiesce.controller.api.errors import InvalidObject, NotFound, NotServed, QuiesceError
-from quiesce.controller.api.kinds import Kind, versions_of
-from quiesce.controller.api.objects import Object, group_of
+from quiesce.controller.errors import InvalidObject, NotFound, NotServed, QuiesceError
+from quiesce.controller.kinds import wire
+from quiesce.controller.kinds.kind import Kind, versions_of
+from quiesce.controller.kinds.objects import Object, group_of
 
 DISCOVERY_TIMEOUT = 10.0
 

@@ -5,16 +5,19 @@ for a GET whose pooled connection had died. A write that lost its reply raises `
 """
 
 import time
+from collections import deque
 from collections.abc import Callable
 from contextlib import nullcontext
+from dataclasses import dataclass
+from typing import TypeAlias
 
 import aiohttp
 import anyio
 from yarl import URL
 
-from quiesce.controller.api.connections import Connection, Gate, Pool
+from quiesce.controller.api.connections import USER_AGENT, Connection, Gate, Pool
 from quiesce.controller.api.credentials import Credentials
-from quiesce.controller.api.errors import ApiError, ConfigError, Unreachable, api_error
+from quiesce.controller.errors import ApiError, ConfigError, Unreachable, api_error
 from quiesce.controller.logs import log
 from quiesce.metrics import Distribution, Registry, Value
 from quiesce.metrics import definitions as metrics
@@ -22,6 +25,27 @@ from quiesce.metrics import definitions as metrics
 JSON = "application/json"
 REQUEST_TIMEOUT = 60.0
 MAX_ATTEMPTS = 10
+# A wake-up costs several times what a watch event does. So a quick run of lines that leads to no request is
+# read in batches, at the price of up to one pause for the first line that does.
+BATCH_AFTER = 16
+BATCH_WINDOW = 0.05
+BATCH_PAUSE = 0.01
+
+Guard: TypeAlias = Callable[[], str | None]
+"""Runs just before a request's bytes leave. It raises to stop them, and may return a User-Agent for them."""
+
+
+@dataclass(slots=True)
+class _Request:
+    method: str
+    path: str
+    body: bytes
+    content_type: str
+    accept: str
+    timeout: float
+    guard: Guard | None = None
+    receiver: Callable[[Connection], Callable[[bytes], None]] | None = None
+    """For a stream: gives the function that takes the body as it comes."""
 
 
 class Transport:
@@ -39,6 +63,7 @@ class Transport:
         self._postponed_until = 0.0
         self._gate = gate
         self._failed = False
+        self._requested_at = 0.0
 
     async def close(self) -> None:
         with anyio.move_on_after(2, shield=True):
@@ -50,20 +75,41 @@ class Transport:
         path: str,
         body: bytes = b"",
         content_type: str = JSON,
-        guard: Callable[[], None] | None = None,
+        guard: Guard | None = None,
         *,
         accept: str = JSON,
         timeout: float = REQUEST_TIMEOUT,
-        stream: Callable[[Connection], Callable[[bytes], None]] | None = None,
     ) -> tuple[int, bytes]:
-        """Return the status and body of a successful reply. `guard` runs just before each send.
+        """Return the status and body of a successful reply."""
+        self._requested_at = time.monotonic()
+        return await self._exchange(_Request(method, path, body, content_type, accept, timeout, guard))
 
-        With `stream`, the body goes as it comes to the function that `stream(connection)` gives, and that
-        function moves the connection's `deadline`.
+    async def stream(self, path: str, receive: Callable[[bytes], None], *, accept: str, idle: float) -> None:
+        """GET a body of lines, until it ends or is silent for `idle` seconds.
+
+        `receive` is called straight from the event loop: at the headers, and with each piece as it comes.
         """
+
+        def receiver(connection: Connection) -> Callable[[bytes], None]:
+            arrivals: deque[float] = deque(maxlen=BATCH_AFTER)
+
+            def take(chunk: bytes) -> None:
+                now = time.monotonic()
+                connection.deadline = now + idle
+                receive(chunk)
+                arrivals.extend([now] * chunk.count(b"\n"))
+                if len(arrivals) == BATCH_AFTER and arrivals[0] > max(now - BATCH_WINDOW, self._requested_at):
+                    connection.batch_reads(BATCH_PAUSE)
+
+            return take
+
+        await self._exchange(_Request("GET", path, b"", JSON, accept, idle, receiver=receiver))
+
+    async def _exchange(self, request: _Request) -> tuple[int, bytes]:
+        method, guard, stream = request.method, request.guard, request.receiver
         pool = self._pool
         started = time.monotonic()
-        deadline = started + timeout
+        deadline = started + request.timeout
         if started > pool.access.reload_at and started > self._postponed_until:
             await self._rotate()
         attempts, reloaded = 0, False
@@ -73,17 +119,16 @@ class Transport:
             assert access
             if access is not pool.access:
                 pool.use(access)
-            if guard:
-                guard()
             connection = pooled = pool.take()
             try:
                 if connection is None:
                     connection, deadline = await self._connect(deadline)
-                    if guard:
-                        guard()
+                agent = (guard and guard()) or USER_AGENT
                 connection.expire_at(deadline)
-                request = pool.request(method, path, body, content_type, accept)
-                code, reply = await connection.exchange(request, stream and stream(connection))
+                sent = pool.request(
+                    method, request.path, request.body, request.content_type, request.accept, agent
+                )
+                code, reply = await connection.exchange(sent, stream and stream(connection))
             except BaseException as error:
                 if connection:
                     connection.close()

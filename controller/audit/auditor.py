@@ -8,16 +8,16 @@ from dataclasses import dataclass
 import anyio
 from anyio.abc import TaskGroup
 
-from quiesce.controller.api.builtin import Namespace
 from quiesce.controller.api.client import Client
 from quiesce.controller.api.discovery import Catalog
-from quiesce.controller.api.errors import ConfigError, Forbidden, QuiesceError
 from quiesce.controller.audit import resources
 from quiesce.controller.audit.churn import WINDOW
 from quiesce.controller.audit.detector import Detector
 from quiesce.controller.audit.findings import NotChecked, Report, grouped
-from quiesce.controller.audit.watch import Watch
+from quiesce.controller.audit.watch import WatchedResource
 from quiesce.controller.cache.reflector import explain
+from quiesce.controller.errors import ConfigError, Forbidden, QuiesceError
+from quiesce.controller.kinds.builtin import Namespace
 
 REDISCOVER = 10.0
 PATIENCE = 300.0
@@ -25,7 +25,7 @@ PATIENCE = 300.0
 
 
 @dataclass(frozen=True)
-class Selection:
+class Coverage:
     resources: Sequence[str] = ()
     """As kubectl names them. Empty means every watchable kind but Secrets, Events and Leases."""
     namespaces: Sequence[str] = ()
@@ -35,11 +35,11 @@ class Selection:
 
 
 class Auditor:
-    def __init__(self, client: Client, selection: Selection, detector: Detector) -> None:
-        self.selection = selection
+    def __init__(self, client: Client, coverage: Coverage, detector: Detector) -> None:
+        self.coverage = coverage
         self._client = client
         self._detector = detector
-        self._watches: dict[str, Watch] = {}
+        self._watches: dict[str, WatchedResource] = {}
         self._undiscovered: dict[str, QuiesceError] = {}
         self._started = time.monotonic()
 
@@ -52,7 +52,7 @@ class Auditor:
         except QuiesceError as error:
             raise explain(error, Namespace) from None
         versions = list(self._client.discovery.known.values())
-        named = resources.named(self.selection.resources, catalog, versions)
+        named = resources.named(self.coverage.resources, catalog, versions)
         async with anyio.create_task_group() as tasks:
             if named:
                 self._start(tasks, named)
@@ -97,7 +97,7 @@ class Auditor:
             groups=groups,
             not_checked=not_checked,
             checked=[name for name, each in watches if not each.problem],
-            namespaces=list(self.selection.namespaces),
+            namespaces=list(self.coverage.namespaces),
             objects=sum(len(each.informer.store.items) for _, each in watches),
             changes=self._detector.changes,
             seconds=round(time.monotonic() - self._started, 1),
@@ -106,7 +106,7 @@ class Auditor:
 
     async def _check_namespaces(self) -> None:
         """A mistyped namespace is empty, and would pass as clean."""
-        for name in self.selection.namespaces:
+        for name in self.coverage.namespaces:
             with suppress(Forbidden):
                 if not await self._client.list(Namespace.named(name).metadata_only()):
                     raise ConfigError(f"there is no namespace {name!r}")
@@ -118,7 +118,7 @@ class Auditor:
                 self._follow(tasks, await self._client.discovery.catalog())
 
     def _follow(self, tasks: TaskGroup, catalog: Catalog) -> None:
-        targets = resources.everything(catalog, self.selection.cluster_scoped)
+        targets = resources.everything(catalog, self.coverage.cluster_scoped)
         served = {each.kind.gvk for each in targets}
         for name, watch in list(self._watches.items()):
             if watch.removed and watch.kind.gvk not in served and not watch.gap:
@@ -130,6 +130,6 @@ class Auditor:
     def _start(self, tasks: TaskGroup, targets: Sequence[resources.Target]) -> None:
         for target in targets:
             if target.name not in self._watches:
-                watch = Watch(self._client, target, self.selection.namespaces, self._detector)
+                watch = WatchedResource(self._client, target, self.coverage.namespaces, self._detector)
                 self._watches[target.name] = watch
                 tasks.start_soon(watch.run)

@@ -10,10 +10,10 @@ from typing import NamedTuple, TypeAlias
 
 import msgspec
 
-from quiesce.controller.api import wire
 from quiesce.controller.audit.edits import Edit
 from quiesce.controller.audit.findings import Finding, Subject, Type
 from quiesce.controller.audit.managers import KUBERNETES, UNKNOWN, Steps, owners_of
+from quiesce.controller.kinds import wire
 from quiesce.controller.writes.classify import Difference
 
 WINDOW = 600.0

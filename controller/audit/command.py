@@ -14,7 +14,7 @@ from rich.live import Live
 
 from quiesce.controller.api.client import Client
 from quiesce.controller.audit import table
-from quiesce.controller.audit.auditor import Auditor, Selection
+from quiesce.controller.audit.auditor import Auditor, Coverage
 from quiesce.controller.audit.detector import Detector
 from quiesce.controller.audit.export import Exporter
 from quiesce.controller.audit.findings import Report
@@ -37,17 +37,17 @@ class Settings:
     """The address for metrics. With one, findings expire once their fault has stopped."""
 
 
-async def run(client: Client, selection: Selection, settings: Settings, stop: anyio.CancelScope) -> Report:
+async def run(client: Client, coverage: Coverage, settings: Settings, stop: anyio.CancelScope) -> Report:
     """Audit until the time is up or `stop` is cancelled."""
-    auditor = Auditor(client, selection, Detector(min(STEADY, settings.duration / 2), settings.stuck_after))
+    auditor = Auditor(client, coverage, Detector(min(STEADY, settings.duration / 2), settings.stuck_after))
     console = _console()
     viewers: list[Callable[[Report], None]] = []
     began = anyio.Event()
     with stop:
         async with AsyncExitStack() as stack:
             if settings.serve_on:
-                await _serve(stack, settings.serve_on, client.transport.registry, began)
-                viewers += [Exporter(client.transport.registry).publish, lambda _: auditor.expire()]
+                await _serve(stack, settings.serve_on, client.registry, began)
+                viewers += [Exporter(client.registry).publish, lambda _: auditor.expire()]
             await stack.enter_async_context(auditor.watching())
             await auditor.begin()
             report = auditor.report()

@@ -3,13 +3,13 @@
 from collections import OrderedDict
 from typing import Any, NamedTuple
 
-from quiesce.controller.api import wire
-from quiesce.controller.api.errors import InvalidObject
 from quiesce.controller.audit.churn import WINDOW, History, Write
 from quiesce.controller.audit.edits import edit_between
 from quiesce.controller.audit.findings import Finding, Subject
 from quiesce.controller.audit.size import oversize
 from quiesce.controller.audit.stuck import Deletion, deletion_of
+from quiesce.controller.errors import InvalidObject
+from quiesce.controller.kinds import wire
 
 MAX_FOLLOWED = 150_000
 """Fields, over all objects. Past this, the objects that have been quiet for longest are forgotten."""

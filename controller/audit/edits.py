@@ -4,10 +4,10 @@ import sys
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
-from quiesce.controller.api.kinds import Kind
-from quiesce.controller.api.objects import LAST_APPLIED
 from quiesce.controller.audit import managers
 from quiesce.controller.audit.findings import general
+from quiesce.controller.kinds.kind import Kind
+from quiesce.controller.kinds.objects import LAST_APPLIED
 from quiesce.controller.writes.classify import Difference, classify, content, differences
 
 HEARTBEATS = {

@@ -7,8 +7,8 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
-from quiesce.controller.api.kinds import Kind
-from quiesce.controller.api.objects import key_of, split_key
+from quiesce.controller.kinds.kind import Kind
+from quiesce.controller.kinds.objects import key_of, split_key
 
 Type = Literal["reordered", "timestamp", "fight", "hot", "size", "stuck"]
 

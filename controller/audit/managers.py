@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any, TypeAlias
 
-from quiesce.controller.api import wire
+from quiesce.controller.kinds import wire
 from quiesce.controller.writes.classify import Difference
 
 Steps: TypeAlias = tuple[str | int, ...]

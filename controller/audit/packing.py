@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 import zstandard
 
-from quiesce.controller.api import wire
+from quiesce.controller.kinds import wire
 
 MAX_SAMPLE = 32 << 10
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from quiesce.controller.api.discovery import APIResource, Catalog
-from quiesce.controller.api.errors import ConfigError
-from quiesce.controller.api.kinds import Kind
-from quiesce.controller.api.objects import group_of
+from quiesce.controller.errors import ConfigError
+from quiesce.controller.kinds.kind import Kind
+from quiesce.controller.kinds.objects import group_of
 
 ONLY_IF_NAMED = {"secrets", "events", "events.events.k8s.io", "leases.coordination.k8s.io"}
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-from quiesce.controller.api import wire
-from quiesce.controller.api.kinds import Kind
-from quiesce.controller.api.objects import LAST_APPLIED
 from quiesce.controller.audit.findings import FieldSize, Finding, Subject
 from quiesce.controller.audit.managers import Steps, owners_of
+from quiesce.controller.kinds import wire
+from quiesce.controller.kinds.kind import Kind
+from quiesce.controller.kinds.objects import LAST_APPLIED
 from quiesce.controller.writes.classify import Difference
 
 NEAR = 0.8

@@ -3,9 +3,9 @@
 from datetime import datetime
 from typing import NamedTuple
 
-from quiesce.controller.api import wire
 from quiesce.controller.audit.findings import Finding, Subject
 from quiesce.controller.audit.managers import owners_of
+from quiesce.controller.kinds import wire
 
 _HELD = "see why the finalizer's controller is failing; remove the finalizer by hand only if that is gone for good"
 _NOT_EMPTY = "see what is left in the namespace: its `status.conditions` say"

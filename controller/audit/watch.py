@@ -5,19 +5,19 @@ import time
 from collections.abc import Sequence
 
 from quiesce.controller.api.client import Client
-from quiesce.controller.api.errors import Forbidden, InvalidObject, NotServed
-from quiesce.controller.api.objects import split_key
 from quiesce.controller.audit.detector import Detector
 from quiesce.controller.audit.findings import Subject
 from quiesce.controller.audit.packing import Packer
 from quiesce.controller.audit.resources import Target
 from quiesce.controller.cache.informer import Informer
+from quiesce.controller.errors import Forbidden, InvalidObject, NotServed
+from quiesce.controller.kinds.objects import split_key
 
 LATE = 5.0
 """A first list that fails for longer than this has missed a part of the audit."""
 
 
-class Watch:
+class WatchedResource:
     def __init__(self, client: Client, target: Target, namespaces: Sequence[str], detector: Detector) -> None:
         self.kind = target.kind
         self._packer = Packer()

@@ -7,14 +7,14 @@ from typing import Any, TypeVar
 import anyio
 from anyio.abc import TaskGroup
 
-from quiesce.controller.api import wire
 from quiesce.controller.api.client import Client
-from quiesce.controller.api.errors import NotServed
-from quiesce.controller.api.kinds import Kind
-from quiesce.controller.api.objects import key_of
 from quiesce.controller.cache.informer import Informer
 from quiesce.controller.cache.reflector import Reflector
 from quiesce.controller.cache.source import Source
+from quiesce.controller.errors import NotServed
+from quiesce.controller.kinds import wire
+from quiesce.controller.kinds.kind import Kind
+from quiesce.controller.kinds.objects import key_of
 from quiesce.metrics import Registry
 from quiesce.metrics import definitions as metrics
 

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable
 from typing import Any, Generic, Protocol, TypeAlias, TypeVar
 
-from quiesce.controller.api.kinds import KindLike, as_kind
-from quiesce.controller.api.objects import AnyObject
 from quiesce.controller.cache.tracking import Topics
+from quiesce.controller.kinds.kind import KindLike, as_kind
+from quiesce.controller.kinds.objects import AnyObject
 
 T = TypeVar("T", bound=AnyObject)
 T_contra = TypeVar("T_contra", bound=AnyObject, contravariant=True)

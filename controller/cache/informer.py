@@ -5,10 +5,7 @@ from typing import Any, TypeVar, cast
 
 import anyio
 
-from quiesce.controller.api import wire
 from quiesce.controller.api.client import Client
-from quiesce.controller.api.errors import ConfigError, InvalidObject, QuiesceError, describe
-from quiesce.controller.api.kinds import Kind
 from quiesce.controller.cache import reflector
 from quiesce.controller.cache.indexes import Index, Postings, View
 from quiesce.controller.cache.queries import Queries
@@ -16,6 +13,9 @@ from quiesce.controller.cache.reflector import Reflector, Transform
 from quiesce.controller.cache.served import Served
 from quiesce.controller.cache.store import Store
 from quiesce.controller.cache.tracking import Topics
+from quiesce.controller.errors import ConfigError, InvalidObject, QuiesceError, describe
+from quiesce.controller.kinds import wire
+from quiesce.controller.kinds.kind import Kind
 from quiesce.controller.logs import log
 from quiesce.metrics import definitions as metrics
 
@@ -118,7 +118,7 @@ class Informer(Served):
 
     def callback_failed(self, role: str, key: str, error: Exception) -> None:
         """Report a user's function that failed on one object. The others go on."""
-        self._client.transport.registry.series(metrics.CALLBACK_ERRORS, self.kind.kind).value += 1
+        self._client.registry.series(metrics.CALLBACK_ERRORS, self.kind.kind).value += 1
         trace = None if isinstance(error, QuiesceError) else error
         log.error(
             "callback failed", role=role, kind=self.kind.kind, key=key, error=describe(error), exc_info=trace

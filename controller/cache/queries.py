@@ -7,9 +7,9 @@ for one of its values.
 from collections.abc import Mapping
 from typing import cast
 
-from quiesce.controller.api import wire
-from quiesce.controller.api.selectors import Selector
 from quiesce.controller.cache.tracking import Topics
+from quiesce.controller.kinds import wire
+from quiesce.controller.kinds.selectors import Selector
 
 _NAMESPACE = ""
 """The namespace is indexed as one more label, under a key that no label has."""

@@ -6,12 +6,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from quiesce.controller.api import wire
 from quiesce.controller.api.discovery import APIResource
-from quiesce.controller.api.errors import QuiesceError
-from quiesce.controller.api.kinds import Kind, KindLike, as_kind, kind_of
-from quiesce.controller.api.objects import AnyObject
-from quiesce.controller.api.selectors import Labels, as_selector
 from quiesce.controller.cache.cache import Cache
 from quiesce.controller.cache.indexes import Index, View
 from quiesce.controller.cache.informer import Informer
@@ -19,6 +14,11 @@ from quiesce.controller.cache.remote import ServerVersion
 from quiesce.controller.cache.served import Served
 from quiesce.controller.cache.source import Source
 from quiesce.controller.cache.tracking import Feed, Subscriber
+from quiesce.controller.errors import QuiesceError
+from quiesce.controller.kinds import wire
+from quiesce.controller.kinds.kind import Kind, KindLike, as_kind, kind_of
+from quiesce.controller.kinds.objects import AnyObject
+from quiesce.controller.kinds.selectors import Labels, as_selector
 
 T = TypeVar("T", bound=AnyObject)
 V = TypeVar("V", bound=View[Any])

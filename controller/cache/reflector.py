@@ -10,22 +10,19 @@
 | Anything else | Back off and list again |
 """
 
-import random
 import time
-from collections import deque
 from collections.abc import Callable
 from typing import Any, TypeAlias
-from urllib.parse import urlencode
 
 import anyio
 import anyio.lowlevel
 
-from quiesce.controller.api import errors, wire
-from quiesce.controller.api.client import Client, accept, selector_query
-from quiesce.controller.api.connections import Connection
+from quiesce.controller import errors
+from quiesce.controller.api.client import Client
 from quiesce.controller.api.discovery import APIResource, not_served
-from quiesce.controller.api.kinds import Kind
 from quiesce.controller.cache.store import Store
+from quiesce.controller.kinds import wire
+from quiesce.controller.kinds.kind import Kind
 from quiesce.controller.logs import log
 from quiesce.metrics import definitions as metrics
 from quiesce.queues import Backoff
@@ -35,11 +32,6 @@ Transform: TypeAlias = Callable[[bytes], bytes]
 IDLE_TIMEOUT = 90.0
 """A quiet kind may get no bookmark, so the server is asked to end each watch sooner. Silence is then a fault."""
 MAX_EVENT_BYTES = 64 << 20
-# A wake-up costs several times what an event does. So a quick run of events that give nobody work is read in
-# batches, at the price of up to one pause for the first event that does.
-BATCH_AFTER = 16
-BATCH_WINDOW = 0.05
-BATCH_PAUSE = 0.01
 RETRY = Backoff(base=0.1, cap=8.0)
 
 
@@ -76,7 +68,7 @@ class Reflector:
         self._must_list = True
         self._list_started = 0.0
         self._attempt = anyio.CancelScope()
-        self._events = client.transport.registry.series(metrics.WATCH_EVENTS, kind.kind)
+        self._events = client.registry.series(metrics.WATCH_EVENTS, kind.kind)
 
     def relist(self, after: float) -> None:
         """Drop what is under way and start a new list, unless one began after that time."""
@@ -135,48 +127,34 @@ class Reflector:
         self._must_list = False
         known = (key for key in stored if key.startswith(prefix))
         self._store.listed(found, known, wire.ordinal(self.version), started)
-        self._client.transport.registry.series(metrics.WATCH_LISTS, self._kind.kind).value += 1
+        self._client.registry.series(metrics.WATCH_LISTS, self._kind.kind).value += 1
 
     async def _watch(self) -> None:
-        query = {
-            **selector_query(self._kind.scope),
-            "watch": "true",
-            "allowWatchBookmarks": "true",
-            "resourceVersion": self.version,
-            "timeoutSeconds": max(1, int(IDLE_TIMEOUT * random.uniform(0.6, 0.9))),
-        }
-        path = f"{self._resource.path(self._namespace)}?{urlencode(query)}"
-        media = accept(self._kind.scope)
-        await self._client.transport.request(
-            "GET", path, accept=media, timeout=self._idle, stream=self._reader
-        )
-
-    def _reader(self, connection: Connection) -> Callable[[bytes], None]:
         """Reads one stream, straight from the event loop: no task wakes for an event."""
         partial = bytearray()
         opened = False
-        needless: deque[float] = deque(maxlen=BATCH_AFTER)  # when the last events came that nobody waited for
 
         def read(chunk: bytes) -> None:
             nonlocal opened
-            now = self.heard_at = time.monotonic()
-            connection.deadline = now + self._idle
+            self.heard_at = time.monotonic()
             if not opened:
                 opened = True
                 self._report(None, readable=True)
             if partial or not chunk.endswith(b"\n"):
                 chunk = _whole_lines(partial, chunk)
-            events = wire.decode_events(chunk)
-            if self._deliver(events):
-                needless.clear()
-                return
-            needless.extend([now] * len(events))
-            if len(needless) == BATCH_AFTER and needless[0] > now - BATCH_WINDOW:
-                connection.doze(BATCH_PAUSE)
+            self._deliver(wire.decode_events(chunk))
 
-        return read
+        await self._client.watch(
+            self._resource,
+            self._kind.scope,
+            self._namespace,
+            self.version,
+            read,
+            lasts=IDLE_TIMEOUT,
+            idle=self._idle,
+        )
 
-    def _deliver(self, events: list[wire.Event]) -> bool:
+    def _deliver(self, events: list[wire.WatchEvent]) -> bool:
         """Returns whether any of the events gave somebody work."""
         wanted = False
         for event in events:
@@ -249,4 +227,4 @@ def explain(error: Exception, kind: Kind[Any]) -> errors.QuiesceError:
 
 
 def count_error(client: Client, kind: Kind[Any], error: errors.QuiesceError) -> None:
-    client.transport.registry.series(metrics.WATCH_ERRORS, kind.kind, type(error).__name__).value += 1
+    client.registry.series(metrics.WATCH_ERRORS, kind.kind, type(error).__name__).value += 1

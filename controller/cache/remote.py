@@ -10,12 +10,12 @@ from anyio.abc import TaskGroup
 from quiesce.controller.api.client import Client
 from quiesce.controller.api.connections import Gate
 from quiesce.controller.api.credentials import Credentials
-from quiesce.controller.api.errors import QuiesceError, Unreachable
 from quiesce.controller.api.transport import Transport
 from quiesce.controller.cache.cache import Cache
 from quiesce.controller.cache.informer import Informer
 from quiesce.controller.cache.reflector import RETRY
 from quiesce.controller.cache.source import Source
+from quiesce.controller.errors import QuiesceError, Unreachable
 from quiesce.metrics import Registry
 
 VERSION_POLL = 30.0

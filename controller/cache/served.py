@@ -6,10 +6,10 @@ import anyio
 
 from quiesce.controller.api.client import Client
 from quiesce.controller.api.discovery import APIResource
-from quiesce.controller.api.errors import NotServed
-from quiesce.controller.api.kinds import Kind
 from quiesce.controller.cache import reflector
 from quiesce.controller.cache.source import Source
+from quiesce.controller.errors import NotServed
+from quiesce.controller.kinds.kind import Kind
 from quiesce.controller.logs import log
 
 

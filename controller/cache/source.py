@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import anyio
 
-from quiesce.controller.api.errors import QuiesceError
 from quiesce.controller.cache.tracking import Topics
+from quiesce.controller.errors import QuiesceError
 
 
 class Source:

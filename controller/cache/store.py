@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterable
 from typing import NamedTuple, TypeAlias
 
-from quiesce.controller.api import wire
+from quiesce.controller.kinds import wire
 
 Observer: TypeAlias = Callable[[str, bytes | None, bytes | None], bool | None]
 """Called with the key, the old bytes and the new bytes, once the store holds the latter. Must not raise.

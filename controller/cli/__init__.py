@@ -36,7 +36,7 @@ def main() -> None:
     try:
         app(prog_name="quiesce")
     except Exception as error:
-        from quiesce.controller.api.errors import QuiesceError, sole_cause
+        from quiesce.controller.errors import QuiesceError, sole_cause
         from quiesce.controller.text import printable
 
         if not isinstance(cause := sole_cause(error), QuiesceError):

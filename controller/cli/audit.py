@@ -58,8 +58,8 @@ def audit(
     """
     import traceback
 
-    from quiesce.controller.api.errors import ConfigError, QuiesceError, sole_cause
     from quiesce.controller.audit.command import Settings
+    from quiesce.controller.errors import ConfigError, QuiesceError, sole_cause
     from quiesce.controller.logs import configure_logging
     from quiesce.controller.runtime.options import parse_address
     from quiesce.controller.text import printable
@@ -101,7 +101,7 @@ async def _audit(
 
     from quiesce.controller.api.client import Client
     from quiesce.controller.audit import command
-    from quiesce.controller.audit.auditor import Selection
+    from quiesce.controller.audit.auditor import Coverage
     from quiesce.controller.runtime.options import check_name
 
     for name in namespaces or ():
@@ -111,7 +111,7 @@ async def _audit(
         tasks.start_soon(common.on_signal, stop.cancel)
         where = [client.namespace or "default"] if namespaces is None else namespaces
         report = await command.run(
-            client, Selection(resources, where, cluster_scoped=not namespaces), settings, stop
+            client, Coverage(resources, where, cluster_scoped=not namespaces), settings, stop
         )
         tasks.cancel_scope.cancel()
     command.show(report, settings.json)
@@ -119,8 +119,8 @@ async def _audit(
 
 
 def _seconds(flag: str, text: str) -> float:
-    from quiesce.controller.api.errors import ConfigError
-    from quiesce.controller.api.units import parse_duration
+    from quiesce.controller.errors import ConfigError
+    from quiesce.controller.kinds.units import parse_duration
 
     try:
         return parse_duration(text)

@@ -91,7 +91,7 @@ async def on_signal(stop: Callable[[], object]) -> None:
 
 
 def print_yaml(manifests: Iterable[Mapping[str, Any]]) -> None:
-    from quiesce.controller.api.objects import to_plain
-    from quiesce.controller.api.yamltext import to_yaml
+    from quiesce.controller.kinds.objects import to_plain
+    from quiesce.controller.manifests.yamltext import to_yaml
 
     sys.stdout.writelines(f"---\n{to_yaml(to_plain(manifest))}" for manifest in manifests)

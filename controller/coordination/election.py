@@ -8,15 +8,15 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from quiesce.controller.api.builtin import Lease
-from quiesce.controller.api.errors import QuiesceError
-from quiesce.controller.api.objects import Object
-from quiesce.controller.api.units import timestamp
-from quiesce.controller.api.wire import ordinal
 from quiesce.controller.coordination import records
 from quiesce.controller.coordination.leases import Alarm, Leases
 from quiesce.controller.coordination.membership import Membership
 from quiesce.controller.coordination.partitions import Assignment, assign
+from quiesce.controller.errors import QuiesceError
+from quiesce.controller.kinds.builtin import Lease
+from quiesce.controller.kinds.objects import Object
+from quiesce.controller.kinds.units import timestamp
+from quiesce.controller.kinds.wire import ordinal
 from quiesce.controller.logs import log
 
 

@@ -6,14 +6,14 @@ from typing import Any
 
 import anyio
 
-from quiesce.controller.api.builtin import Lease
 from quiesce.controller.api.client import Client
-from quiesce.controller.api.errors import Conflict, Forbidden, NotFound, QuiesceError, Unreachable
-from quiesce.controller.api.kinds import Kind
-from quiesce.controller.api.objects import Object
-from quiesce.controller.api.units import timestamp
 from quiesce.controller.cache.informer import Informer
 from quiesce.controller.coordination.records import RING_LABEL, Timing, ring_label
+from quiesce.controller.errors import Conflict, Forbidden, NotFound, QuiesceError, Unreachable
+from quiesce.controller.kinds.builtin import Lease
+from quiesce.controller.kinds.kind import Kind
+from quiesce.controller.kinds.objects import Object
+from quiesce.controller.kinds.units import timestamp
 from quiesce.controller.logs import log
 from quiesce.metrics import definitions as metrics
 
@@ -83,7 +83,7 @@ class Leases:
             raise
 
     def _failed(self, error: QuiesceError) -> None:
-        self.client.transport.registry.series(metrics.LEASE_ERRORS).value += 1
+        self.client.registry.series(metrics.LEASE_ERRORS).value += 1
         problem = f"cannot write a Lease in {self.namespace}: {error}"
         if isinstance(error, Forbidden | NotFound):
             problem += ": check --leader-election-namespace, and grant what `quiesce rbac` prints"

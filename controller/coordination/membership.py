@@ -16,13 +16,13 @@ from dataclasses import dataclass
 import anyio
 import msgspec
 
-from quiesce.controller.api import wire
-from quiesce.controller.api.builtin import Lease
-from quiesce.controller.api.errors import Conflict, NotFound, QuiesceError
-from quiesce.controller.api.objects import Object
 from quiesce.controller.coordination import records
 from quiesce.controller.coordination.leases import Leases
 from quiesce.controller.coordination.records import MemberRecord
+from quiesce.controller.errors import Conflict, NotFound, QuiesceError
+from quiesce.controller.kinds import wire
+from quiesce.controller.kinds.builtin import Lease
+from quiesce.controller.kinds.objects import Object
 
 
 @dataclass

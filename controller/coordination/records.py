@@ -9,8 +9,8 @@ from hashlib import sha256
 
 import msgspec
 
-from quiesce.controller.api.objects import Object
 from quiesce.controller.coordination.partitions import ALL, Assignment
+from quiesce.controller.kinds.objects import Object
 
 RING_LABEL = "quiesce.dev/ring"
 MEMBER_ANNOTATION = "quiesce.dev/member"

@@ -80,7 +80,7 @@ class Ring:
         self._listed_after = 0.0
         """Somebody may have written until this time without leaving marks."""
         self._warned = False
-        self._registry = leases.client.transport.registry
+        self._registry = leases.client.registry
         self._registry.series(metrics.LEASE_ERRORS)
         self._registry.sample_with(self._sample)
 

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from quiesce.controller.api.builtin import Lease
 from quiesce.controller.api.client import Client
-from quiesce.controller.api.objects import Object
 from quiesce.controller.coordination import records
 from quiesce.controller.coordination.partitions import ALL
+from quiesce.controller.kinds.builtin import Lease
+from quiesce.controller.kinds.objects import Object
 
 
 @dataclass

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from anyio.abc import TaskStatus
 
-from quiesce.controller.api.kinds import Kind
+from quiesce.controller.kinds.kind import Kind
 from quiesce.controller.runtime.options import Flag, Options
 
 if TYPE_CHECKING:

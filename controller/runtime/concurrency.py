@@ -5,7 +5,7 @@ from typing import TypeVar
 
 import anyio
 
-from quiesce.controller.api.errors import ApiError, InvalidObject, QuiesceError
+from quiesce.controller.errors import ApiError, InvalidObject, QuiesceError
 from quiesce.controller.runtime.results import TerminalError
 
 K = TypeVar("K", bound=Hashable)

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import anyio
 from structlog.typing import FilteringBoundLogger
 
-from quiesce.controller.api.errors import ConfigError, Fenced
-from quiesce.controller.api.objects import AnyObject, Object
 from quiesce.controller.cache.reader import Reader
+from quiesce.controller.errors import ConfigError, Fenced
+from quiesce.controller.kinds.objects import AnyObject, Object
 from quiesce.controller.logs import log
 from quiesce.controller.runtime.options import Flag, Options
 from quiesce.controller.runtime.state import KeyState, Series

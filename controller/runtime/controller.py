@@ -5,10 +5,10 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeAlias, TypeVar
 
-from quiesce.controller.api.errors import ConfigError
-from quiesce.controller.api.kinds import Kind, KindLike, as_kind, is_cluster_scoped
-from quiesce.controller.api.objects import AnyObject, Object
 from quiesce.controller.cache.indexes import Strings
+from quiesce.controller.errors import ConfigError
+from quiesce.controller.kinds.kind import Kind, KindLike, as_kind, is_cluster_scoped
+from quiesce.controller.kinds.objects import AnyObject, Object
 from quiesce.controller.runtime.component import Component, Rule
 from quiesce.controller.runtime.context import Context
 from quiesce.controller.runtime.options import Flag, Options, check_name

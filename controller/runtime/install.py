@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from quiesce.controller.api.builtin import ServiceAccount
-from quiesce.controller.api.crds import crd_of
-from quiesce.controller.api.kinds import Kind, versions_of
-from quiesce.controller.api.objects import Object
+from quiesce.controller.kinds.builtin import ServiceAccount
+from quiesce.controller.kinds.kind import Kind, versions_of
+from quiesce.controller.kinds.objects import Object
+from quiesce.controller.manifests.crds import crd_of
 from quiesce.controller.runtime.component import Component, Rule
 from quiesce.controller.runtime.options import Options
 

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 import anyio
 from aiohttp import web
 
-from quiesce.controller.api.errors import ConfigError
+from quiesce.controller.errors import ConfigError
 from quiesce.controller.runtime.options import parse_address
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from types import ModuleType
 
-from quiesce.controller.api.errors import ConfigError, describe
+from quiesce.controller.errors import ConfigError, describe
 from quiesce.controller.runtime.component import Component
 
 BUILT_IN = {

@@ -14,13 +14,13 @@ import anyio
 from anyio.abc import TaskGroup
 
 from quiesce.controller.api.client import Client
-from quiesce.controller.api.errors import ConfigError, NotServed, sole_cause
 from quiesce.controller.api.transport import Transport
 from quiesce.controller.cache.cache import Cache, sample_informers
 from quiesce.controller.cache.remote import Remotes
 from quiesce.controller.coordination.leases import Leases
 from quiesce.controller.coordination.records import Timing, new_identity, ring_name
 from quiesce.controller.coordination.ring import Ring, Share
+from quiesce.controller.errors import ConfigError, NotServed, sole_cause
 from quiesce.controller.logs import default_logging, log
 from quiesce.controller.runtime.component import Component, Service
 from quiesce.controller.runtime.controller import Controller

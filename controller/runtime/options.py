@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
-from quiesce.controller.api.errors import ConfigError
-from quiesce.controller.api.objects import is_object_name
+from quiesce.controller.errors import ConfigError
+from quiesce.controller.kinds.objects import is_object_name
 
 V = TypeVar("V")
 

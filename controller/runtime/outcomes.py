@@ -2,7 +2,8 @@
 
 import time
 
-from quiesce.controller.api.errors import (
+from quiesce.controller.cache.reader import NotSynced
+from quiesce.controller.errors import (
     Conflict,
     Fenced,
     InvalidObject,
@@ -11,7 +12,6 @@ from quiesce.controller.api.errors import (
     describe,
     sole_cause,
 )
-from quiesce.controller.cache.reader import NotSynced
 from quiesce.controller.runtime.context import Context
 from quiesce.controller.runtime.results import Requeue, TerminalError
 from quiesce.metrics import Registry

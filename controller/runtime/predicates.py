@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TypeAlias, TypeVar
 
-from quiesce.controller.api.objects import AnyObject
+from quiesce.controller.kinds.objects import AnyObject
 
 T = TypeVar("T", bound=AnyObject)
 

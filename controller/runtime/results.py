@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from quiesce.controller.api.errors import QuiesceError
+from quiesce.controller.errors import QuiesceError
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import anyio
 
-from quiesce.controller.api import wire
-from quiesce.controller.api.errors import NotServed
-from quiesce.controller.api.objects import AnyObject
+from quiesce.controller.errors import NotServed
+from quiesce.controller.kinds import wire
+from quiesce.controller.kinds.objects import AnyObject
 from quiesce.controller.runtime.context import Context
 from quiesce.controller.runtime.controller import Controller
 from quiesce.controller.runtime.outcomes import Outcomes

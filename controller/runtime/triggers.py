@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
-from quiesce.controller.api import wire
-from quiesce.controller.api.errors import InvalidObject
-from quiesce.controller.api.kinds import Kind
-from quiesce.controller.api.objects import group_of, key_of
 from quiesce.controller.cache.cache import Cache
 from quiesce.controller.cache.indexes import strings
 from quiesce.controller.cache.informer import Informer
 from quiesce.controller.coordination.partitions import PARTITIONS, partition_of
+from quiesce.controller.errors import InvalidObject
+from quiesce.controller.kinds import wire
+from quiesce.controller.kinds.kind import Kind
+from quiesce.controller.kinds.objects import group_of, key_of
 from quiesce.controller.runtime.controller import Controller, Watch
 from quiesce.controller.runtime.predicates import Predicate
 

@@ -12,13 +12,13 @@ from typing import Any
 import anyio
 import anyio.to_thread
 
-from quiesce.controller.api.builtin import Namespace
 from quiesce.controller.api.client import Client
-from quiesce.controller.api.crds import crd_of
-from quiesce.controller.api.errors import QuiesceError, sole_cause
-from quiesce.controller.api.kinds import Kind
-from quiesce.controller.api.manifests import read_manifests
-from quiesce.controller.api.objects import Object
+from quiesce.controller.errors import QuiesceError, sole_cause
+from quiesce.controller.kinds.builtin import Namespace
+from quiesce.controller.kinds.kind import Kind
+from quiesce.controller.kinds.objects import Object
+from quiesce.controller.manifests.crds import crd_of
+from quiesce.controller.manifests.reading import read_manifests
 from quiesce.controller.runtime.component import Component
 from quiesce.controller.runtime.install import crds
 from quiesce.controller.runtime.manager import Manager

@@ -17,7 +17,7 @@ from typing import Any, Self
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from quiesce.controller.api.errors import QuiesceError
+from quiesce.controller.errors import QuiesceError
 from quiesce.controller.testing import audit
 from quiesce.controller.testing.audit import CONTROLLER_USER, AuditLog
 from quiesce.controller.testing.processes import Process, free_port

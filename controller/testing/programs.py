@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-from quiesce.controller.api.errors import ConfigError
+from quiesce.controller.errors import ConfigError
 from quiesce.controller.runtime.loading import require_extra
 
 KUBERNETES = "1.34"

@@ -12,11 +12,11 @@ from typing import Any
 
 import anyio
 
-from quiesce.controller.api.builtin import CustomResourceDefinition, Service
 from quiesce.controller.api.client import Client
-from quiesce.controller.api.errors import Conflict, NotFound, ServerError
-from quiesce.controller.api.kinds import Kind
-from quiesce.controller.api.objects import Object
+from quiesce.controller.errors import Conflict, NotFound, ServerError
+from quiesce.controller.kinds.builtin import CustomResourceDefinition, Service
+from quiesce.controller.kinds.kind import Kind
+from quiesce.controller.kinds.objects import Object
 from quiesce.controller.runtime.options import Options
 from quiesce.controller.testing.relay import Relay
 from quiesce.controller.testing.waiting import eventually
@@ -79,7 +79,7 @@ class Wiring:
         if options.webhook_cert_dir:
             folder = Path(options.webhook_cert_dir)
             return manifests.read_bundle(folder / ("ca.crt" if (folder / "ca.crt").exists() else "tls.crt"))
-        certificate = ServingCertificate(self._client.transport.registry)
+        certificate = ServingCertificate(self._client.registry)
         issuer = Issuer(self._client, (), self._names, certificate, LIFETIME.value(options))
         try:
             await issuer.converge()

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any, Literal
 import anyio
 import msgspec
 
-from quiesce.controller.api import wire
-from quiesce.controller.api.errors import InvalidObject, QuiesceError, sole_cause
-from quiesce.controller.api.objects import Model
+from quiesce.controller.errors import InvalidObject, QuiesceError, sole_cause
+from quiesce.controller.kinds import wire
+from quiesce.controller.kinds.objects import Model
 from quiesce.controller.text import printable
 from quiesce.controller.webhooks import failures
 from quiesce.controller.webhooks.hooks import Handler, Phase, Webhooks

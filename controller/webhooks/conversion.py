@@ -7,9 +7,9 @@ from typing import Any, Literal
 import anyio.lowlevel
 import msgspec
 
-from quiesce.controller.api import wire
-from quiesce.controller.api.errors import InvalidObject
-from quiesce.controller.api.objects import Model, Resource, group_of, key_of
+from quiesce.controller.errors import InvalidObject
+from quiesce.controller.kinds import wire
+from quiesce.controller.kinds.objects import Model, Resource, group_of, key_of
 from quiesce.controller.logs import log
 from quiesce.controller.text import printable
 from quiesce.controller.webhooks import failures

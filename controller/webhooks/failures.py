@@ -2,7 +2,7 @@
 
 from structlog.typing import FilteringBoundLogger
 
-from quiesce.controller.api.errors import QuiesceError
+from quiesce.controller.errors import QuiesceError
 
 
 def is_panic(error: BaseException) -> bool:

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypeAlias, TypeVa
 
 from anyio.abc import TaskStatus
 
-from quiesce.controller.api.errors import ConfigError
-from quiesce.controller.api.kinds import Kind, KindLike, as_kind, is_cluster_scoped
-from quiesce.controller.api.objects import AnyObject
-from quiesce.controller.api.units import parse_duration
+from quiesce.controller.errors import ConfigError
+from quiesce.controller.kinds.kind import Kind, KindLike, as_kind, is_cluster_scoped
+from quiesce.controller.kinds.objects import AnyObject
+from quiesce.controller.kinds.units import parse_duration
 from quiesce.controller.runtime.component import Rule, Service
 from quiesce.controller.runtime.options import Flag, Options
 from quiesce.controller.webhooks.names import Names

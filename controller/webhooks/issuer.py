@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING, Any
 
 import anyio
 
-from quiesce.controller.api.builtin import Secret
 from quiesce.controller.api.client import Client
-from quiesce.controller.api.errors import Conflict, QuiesceError
-from quiesce.controller.api.kinds import Kind, kind_of
-from quiesce.controller.api.objects import Object
+from quiesce.controller.errors import Conflict, QuiesceError
+from quiesce.controller.kinds.builtin import Secret
+from quiesce.controller.kinds.kind import Kind, kind_of
+from quiesce.controller.kinds.objects import Object
 from quiesce.controller.logs import log
 from quiesce.controller.webhooks.hooks import LIFETIME, Webhooks
 from quiesce.controller.webhooks.manifests import distrusting, trust
@@ -55,7 +55,7 @@ class Issuer:
         self._certificate = certificate
         self._lifetime = lifetime or LIFETIME.parse(LIFETIME.default)
         self._targets = names.trusting(webhooks)
-        self._ledger = Ledger("webhook-certificates", client.transport.registry)
+        self._ledger = Ledger("webhook-certificates", client.registry)
         self._changed = asyncio.Event()
         self._left_alone: set[str] = set()
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from quiesce.controller.api.builtin import Service
-from quiesce.controller.api.errors import ConfigError
-from quiesce.controller.api.kinds import Kind
-from quiesce.controller.api.objects import Object
-from quiesce.controller.api.selectors import Selector
+from quiesce.controller.errors import ConfigError
+from quiesce.controller.kinds.builtin import Service
+from quiesce.controller.kinds.kind import Kind
+from quiesce.controller.kinds.objects import Object
+from quiesce.controller.kinds.selectors import Selector
 from quiesce.controller.runtime.options import Options
 from quiesce.controller.webhooks.hooks import Phase, Webhooks
 from quiesce.controller.webhooks.names import CONFIGURATIONS, INJECT_ANNOTATION, Names

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from hashlib import sha256
 from typing import TYPE_CHECKING, Any, Self
 
-from quiesce.controller.api.builtin import CustomResourceDefinition
-from quiesce.controller.api.kinds import Kind
-from quiesce.controller.api.objects import Object
+from quiesce.controller.kinds.builtin import CustomResourceDefinition
+from quiesce.controller.kinds.kind import Kind
+from quiesce.controller.kinds.objects import Object
 from quiesce.controller.runtime.options import Options
 
 if TYPE_CHECKING:

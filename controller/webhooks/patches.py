@@ -10,10 +10,10 @@ from typing import Any
 
 import jsonpatch
 
-from quiesce.controller.api.defaults import add_defaults
-from quiesce.controller.api.kinds import manifest_of
-from quiesce.controller.api.objects import AnyObject
-from quiesce.controller.api.wire import decode, encode
+from quiesce.controller.kinds.defaults import add_defaults
+from quiesce.controller.kinds.kind import manifest_of
+from quiesce.controller.kinds.objects import AnyObject
+from quiesce.controller.kinds.wire import decode, encode
 
 MAX_LIST_EDITS = 50
 """A list that is edited in more places is replaced whole: diffing it takes time by their square."""

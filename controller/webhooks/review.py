@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 import msgspec
 from structlog.typing import FilteringBoundLogger
 
-from quiesce.controller.api.errors import InvalidObject, QuiesceError
-from quiesce.controller.api.kinds import Kind
-from quiesce.controller.api.objects import AnyObject, Model, key_of
 from quiesce.controller.cache.reader import Reader
 from quiesce.controller.cache.tracking import Subscriber
+from quiesce.controller.errors import InvalidObject, QuiesceError
+from quiesce.controller.kinds.kind import Kind
+from quiesce.controller.kinds.objects import AnyObject, Model, key_of
 from quiesce.controller.logs import log
 from quiesce.controller.runtime.options import Flag, Options
 from quiesce.controller.text import printable

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import anyio
 
-from quiesce.controller.api.errors import ConfigError
+from quiesce.controller.errors import ConfigError
 from quiesce.controller.logs import log
 from quiesce.metrics import Registry
 from quiesce.metrics import webhooks as metrics

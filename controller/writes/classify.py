@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
-from quiesce.controller.api import wire
+from quiesce.controller.kinds import wire
 from quiesce.controller.writes.compare import identical
 
 Outcome = Literal["skipped", "noop", "reordered", "timestamp", "changed", "conflict", "fenced", "error"]

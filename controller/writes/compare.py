@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
 
-from quiesce.controller.api import wire
+from quiesce.controller.kinds import wire
 
 Path: TypeAlias = tuple[str, ...]
 """Field names from the top of an object. List positions are left out."""

@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 import msgspec
 
-from quiesce.controller.api.objects import AnyObject, Model, Object, to_plain
-from quiesce.controller.api.units import timestamp
+from quiesce.controller.kinds.objects import AnyObject, Model, Object, to_plain
+from quiesce.controller.kinds.units import timestamp
 
 MAX_MESSAGE = 32768
 

@@ -14,12 +14,12 @@ from typing import Any, TypeAlias
 
 import anyio
 
-from quiesce.controller.api.builtin import Event
 from quiesce.controller.api.client import Client
-from quiesce.controller.api.errors import Conflict
-from quiesce.controller.api.kinds import kind_of
-from quiesce.controller.api.objects import AnyObject, Object
-from quiesce.controller.api.units import timestamp
+from quiesce.controller.errors import Conflict
+from quiesce.controller.kinds.builtin import Event
+from quiesce.controller.kinds.kind import kind_of
+from quiesce.controller.kinds.objects import AnyObject, Object
+from quiesce.controller.kinds.units import timestamp
 from quiesce.controller.logs import log
 from quiesce.controller.writes.classify import Outcome
 from quiesce.controller.writes.ledger import Ledger

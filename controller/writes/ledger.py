@@ -2,7 +2,7 @@
 
 from typing import Any, get_args
 
-from quiesce.controller.api.kinds import Kind
+from quiesce.controller.kinds.kind import Kind
 from quiesce.controller.logs import log
 from quiesce.controller.writes.classify import Outcome
 from quiesce.controller.writes.compare import Path, parse_paths

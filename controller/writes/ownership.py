@@ -7,7 +7,7 @@ dropped from the intent is still owned, and one that somebody edited is no longe
 from functools import lru_cache
 from typing import Any, TypeAlias
 
-from quiesce.controller.api import wire
+from quiesce.controller.kinds import wire
 from quiesce.controller.writes.compare import IsSet, Path, same
 from quiesce.controller.writes.rewrites import is_builtin, stored_as
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import msgspec
 
-from quiesce.controller.api.defaults import add_defaults
-from quiesce.controller.api.objects import group_of
-from quiesce.controller.api.units import parse_quantity
+from quiesce.controller.kinds.defaults import add_defaults
+from quiesce.controller.kinds.objects import group_of
+from quiesce.controller.kinds.units import parse_quantity
 from quiesce.controller.writes.compare import Path
 
 _BUILTIN_GROUPS = {

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from typing import Any, cast
 from urllib.parse import quote
 
-from quiesce.controller.api import wire
 from quiesce.controller.api.client import APPLY, MERGE
-from quiesce.controller.api.errors import Conflict, Fenced, NotFound, Vanished
-from quiesce.controller.api.kinds import Kind, kind_of
-from quiesce.controller.api.objects import AnyObject, Object, key_of
 from quiesce.controller.api.transport import JSON
 from quiesce.controller.cache.reader import Reader
+from quiesce.controller.errors import Conflict, Fenced, NotFound, Vanished
+from quiesce.controller.kinds import wire
+from quiesce.controller.kinds.kind import Kind, kind_of
+from quiesce.controller.kinds.objects import AnyObject, Object, key_of
 from quiesce.controller.writes.classify import Outcome, classify, content
 from quiesce.controller.writes.compare import Path
 from quiesce.controller.writes.ledger import Ledger

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from quiesce.controller.api.objects import to_plain
+from quiesce.controller.kinds.objects import to_plain
 from quiesce.controller.writes.compare import replacement
 from quiesce.controller.writes.conditions import Condition, merge_conditions
 

@@ -5,11 +5,11 @@ from typing import Any, TypeVar, cast, overload
 
 import msgspec
 
-from quiesce.controller.api import wire
 from quiesce.controller.api.client import APPLY
-from quiesce.controller.api.errors import InvalidObject, NotFound
-from quiesce.controller.api.kinds import kind_of, manifest_of
-from quiesce.controller.api.objects import AnyObject, Object, Resource, to_plain
+from quiesce.controller.errors import InvalidObject, NotFound
+from quiesce.controller.kinds import wire
+from quiesce.controller.kinds.kind import kind_of, manifest_of
+from quiesce.controller.kinds.objects import AnyObject, Object, Resource, to_plain
 from quiesce.controller.writes import ownership
 from quiesce.controller.writes.classify import content
 from quiesce.controller.writes.compare import changes_anything, same, sets_of

@@ -6,8 +6,8 @@ import pytest
 
 from bench import compare, job
 from quiesce.controller import ConfigMap, Namespace
+from quiesce.controller.api import transport
 from quiesce.controller.api.connections import Connection
-from quiesce.controller.cache import reflector
 from quiesce.controller.testing import Cluster, ControlPlane, eventually
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the meter reads /proc")
@@ -40,9 +40,9 @@ async def test_on_somebodys_cluster_it_touches_only_what_it_made_and_removes_it(
 
 async def test_the_watch_that_times_repairs_never_pauses(cluster, tmp_path, monkeypatch):
     pauses, waits = [], []
-    monkeypatch.setattr(job, "REPAIRS", 3)
-    monkeypatch.setattr(reflector, "BATCH_AFTER", 1)
-    monkeypatch.setattr(Connection, "doze", lambda _, seconds: pauses.append(seconds))
+    monkeypatch.setattr(job, "REPAIRS", 30)
+    monkeypatch.setattr(transport, "BATCH_WINDOW", 3600)
+    monkeypatch.setattr(Connection, "batch_reads", lambda _, seconds: pauses.append(seconds))
     timed = job.Job(cluster.client, tmp_path, namespaces=1, others=0, guest=False)
     timed._namespaces = [cluster.namespace]
     published, delete = ConfigMap.new(job.NAME, cluster.namespace), cluster.client.delete
@@ -58,4 +58,4 @@ async def test_the_watch_that_times_repairs_never_pauses(cluster, tmp_path, monk
         await eventually(lambda: timed._published.store.items)
         await timed._break_things(waits)
         tasks.cancel_scope.cancel()
-    assert (len(waits), pauses) == (3, [])
+    assert (len(waits), pauses) == (30, [])

@@ -18,7 +18,7 @@ from quiesce.controller import (
 from quiesce.controller.reconcilers.nodeclass.outcomes import Resolution
 from quiesce.controller.reconcilers.nodeclass.resolver import ResolverFactory
 from quiesce.controller.reconcilers.nodeclass.resources import GROUP, AWSNodeTemplate, EC2NodeClass
-from quiesce.controller.reconcilers.nodeclass.selectors import selection_of
+from quiesce.controller.reconcilers.nodeclass.selectors import selectors_of
 
 NodeClass: TypeAlias = EC2NodeClass | AWSNodeTemplate
 
@@ -49,7 +49,7 @@ async def reconcile(obj: NodeClass, ctx: Context) -> Result:
 
 async def resolve(obj: NodeClass, ctx: Context) -> tuple[Resolution, float]:
     resolver = await ctx.shared(ResolverFactory(ctx.flag(REFRESH), ctx.metrics))
-    return await resolver.resolve(selection_of(obj), ctx.server_version)
+    return await resolver.resolve(selectors_of(obj), ctx.server_version)
 
 
 async def publish(obj: NodeClass, resolution: Resolution, ctx: Context) -> None:

@@ -19,7 +19,7 @@ from quiesce.controller.reconcilers.nodeclass.aws import (
 )
 from quiesce.controller.reconcilers.nodeclass.outcomes import Outcome, Resolution
 from quiesce.controller.reconcilers.nodeclass.resources import SecurityGroup, Subnet
-from quiesce.controller.reconcilers.nodeclass.selectors import MAX_VALUES, Search, Selection, Selector, quoted
+from quiesce.controller.reconcilers.nodeclass.selectors import MAX_VALUES, Search, Selector, Selectors, quoted
 from quiesce.metrics import Registry
 
 _Question: TypeAlias = tuple[Selector, str]
@@ -35,7 +35,7 @@ class Resolver:
         self._settled: dict[_Question, Outcome] = {}
 
     async def resolve(
-        self, selection: Selection, server_version: Callable[[], Awaitable[str]]
+        self, selection: Selectors, server_version: Callable[[], Awaitable[str]]
     ) -> tuple[Resolution, float]:
         """The three outcomes, and the seconds for which they hold. One that fails does not stop the others."""
         questions = [(each, await server_version() if each.alias else "") for each in selection]

@@ -53,29 +53,29 @@ class Selector(Struct, frozen=True, cache_hash=True):
         return not (self.ids or self.searches or self.parameters or self.alias)
 
 
-class Selection(NamedTuple):
+class Selectors(NamedTuple):
     subnets: Selector
     security_groups: Selector
     amis: Selector
 
 
-def selection_of(obj: EC2NodeClass | AWSNodeTemplate) -> Selection:
+def selectors_of(obj: EC2NodeClass | AWSNodeTemplate) -> Selectors:
     empty = NodeClassSpec([], [], []) if isinstance(obj, EC2NodeClass) else NodeTemplateSpec()
     return _read(type(empty), msgspec.json.encode(obj.spec or empty))
 
 
 @functools.lru_cache(maxsize=1024)
-def _read(model: type[NodeClassSpec | NodeTemplateSpec], json: bytes) -> Selection:
+def _read(model: type[NodeClassSpec | NodeTemplateSpec], json: bytes) -> Selectors:
     """Cached, because every object is read in every round, and many have the same spec."""
     spec = msgspec.json.decode(json, type=model)
     if isinstance(spec, NodeClassSpec):
-        return Selection(
+        return Selectors(
             _from_terms("subnet", spec.subnet_selector_terms),
             _from_terms("sg", spec.security_group_selector_terms),
             _from_terms("ami", spec.ami_selector_terms),
         )
     groups, amis = spec.security_group_selector, spec.ami_selector
-    return Selection(
+    return Selectors(
         _from_map("subnet", spec.subnet_selector),
         _from_map("sg", groups) if groups else Selector("sg", template=True),
         _from_map("ami", amis) if amis else _from_family(spec.ami_family or "AL2"),

@@ -139,7 +139,7 @@ class Check:
                     problem = f"failed to delete when recreating with the error {self._cause(error)}"
                 else:
                     if created := await self._create_when_gone():
-                        self.run.ledger.created(created.uid, replacing=live.uid)
+                        self.run.inventory.created(created.uid, replacing=live.uid)
                         return replace(self._updated(comparison), uid=created.uid)
         except FAILURES as error:
             problem = f"failed to recreate with the error `{self._cause(error)}`"
@@ -173,7 +173,7 @@ class Check:
             return self._failed(
                 are.CREATION_ERROR, message, are.NOT_FOUND, retry=await self._namespace_usable()
             )
-        self.run.ledger.created(created.uid)
+        self.run.inventory.created(created.uid)
         outcome = are.CREATED
         if "status" in self.definition:
             later = "the status of the object will be verified in the next evaluation"

@@ -17,11 +17,11 @@ from quiesce.controller.reconcilers.policy.cluster import Cluster
 from quiesce.controller.reconcilers.policy.decoding import decode
 from quiesce.controller.reconcilers.policy.definition import Unresolved
 from quiesce.controller.reconcilers.policy.model import GROUP, ObjectTemplate, Spec
-from quiesce.controller.reconcilers.policy.namespaces import Selection
+from quiesce.controller.reconcilers.policy.namespaces import SelectedNamespaces
 from quiesce.controller.reconcilers.policy.outcomes import DELETION_ERROR, TEMPLATE_ERROR, Outcome, unresolved
 from quiesce.controller.reconcilers.policy.prune import prune
 from quiesce.controller.reconcilers.policy.reads import Key, Reads, View
-from quiesce.controller.reconcilers.policy.related import Ledger
+from quiesce.controller.reconcilers.policy.related import Inventory
 from quiesce.controller.reconcilers.policy.run import Options, Run
 from quiesce.controller.reconcilers.policy.secrecy import Secrets
 from quiesce.controller.reconcilers.policy.targets import Summary, Targets
@@ -48,9 +48,11 @@ class Evaluation:
 
 
 class Engine:
-    def __init__(self, policy: Object, spec: Spec, ledger: Ledger, options: Options) -> None:
-        selection = Selection(spec.namespace_selector, terminating_by_default=options.terminating_namespaces)
-        self.run = Run(policy.name, spec, options, ledger, selection, Reads())
+    def __init__(self, policy: Object, spec: Spec, inventory: Inventory, options: Options) -> None:
+        selection = SelectedNamespaces(
+            spec.namespace_selector, terminating_by_default=options.terminating_namespaces
+        )
+        self.run = Run(policy.name, spec, options, inventory, selection, Reads())
         self._namespace = policy.namespace
         self._templating = policy.annotations.get(DISABLE_TEMPLATES) not in TRUE
         self._iv = policy.annotations.get(ENCRYPTION_IV)
@@ -84,7 +86,7 @@ class Engine:
         return not self._planned or any(template.is_due(self.run) for template in self._templates)
 
     async def evaluate(self, cluster: Cluster) -> Evaluation | None:
-        """Evaluate what is due, update the ledger, and prune. `None` if no result has changed."""
+        """Evaluate what is due, update the inventory, and prune. `None` if no result has changed."""
         run = self.run
         run.cluster = cluster
         run.timers.fire()
@@ -101,7 +103,7 @@ class Engine:
         if self._reported:
             return None
         summaries = [Summary.of(self._whole)] if self._whole else [each.summary for each in self._templates]
-        pruned = await self._update_ledger(summaries)
+        pruned = await self._update_inventory(summaries)
         run.timers.settle(self, retry=not pruned or bool(self._whole and self._whole.retry))
         self._reported = True
         return Evaluation(
@@ -181,23 +183,23 @@ class Engine:
             {}, view, run.keys, run.secrets
         )
 
-    async def _update_ledger(self, summaries: list[Summary]) -> bool:
+    async def _update_inventory(self, summaries: list[Summary]) -> bool:
         """Returns False if an object that has left the policy could not be pruned."""
         run = self.run
-        dropped = run.ledger.update(related for summary in summaries for related in summary.related)
+        dropped = run.inventory.update(related for summary in summaries for related in summary.related)
         # Until each is known to be gone, it stays listed: an interruption must not lose track of it.
-        run.ledger.entries |= dropped
+        run.inventory.entries |= dropped
         if not all(summary.complete for summary in summaries):
             return True
         left = await prune(run.cluster, run.spec, dropped)
         for identity, entry in dropped.items():
             if identity in left:
-                run.ledger.entries[identity] = replace(entry, compliant=False, reason=DELETION_ERROR)
+                run.inventory.entries[identity] = replace(entry, compliant=False, reason=DELETION_ERROR)
                 run.options.log(
                     "cannot prune", kind=identity.kind, target=identity.name, error=left[identity]
                 )
             else:
-                del run.ledger.entries[identity]
+                del run.inventory.entries[identity]
         return not left
 
 

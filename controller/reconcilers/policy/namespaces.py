@@ -12,7 +12,7 @@ _RANGE = re.compile(rf"({_CHARACTER})(?:-({_CHARACTER}))?", re.DOTALL)
 _TOKEN = re.compile(rf"\*+|\\.|\[(?>\^?)(?:{_CHARACTER}(?:-{_CHARACTER})?)+\]|[^\\\[]", re.DOTALL)
 
 
-class Selection(Follower):
+class SelectedNamespaces(Follower):
     """The selected namespaces, kept up to date one changed namespace at a time."""
 
     def __init__(self, selector: NamespaceSelector, *, terminating_by_default: bool) -> None:

@@ -42,7 +42,7 @@ class Entry(msgspec.Struct, frozen=True, gc=False):
         return bool(self.uid) and self.reason in (UPDATE_ERROR, CREATION_ERROR, NOT_FOUND.reason)
 
 
-class Ledger:
+class Inventory:
     def __init__(self, stored: Iterable[dict[str, Any]] = ()) -> None:
         self.entries: dict[Identity, Entry] = dict(map(_read, stored))
         self.has_news = False

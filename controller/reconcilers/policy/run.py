@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 
 from quiesce.controller.reconcilers.policy.cluster import Cluster
 from quiesce.controller.reconcilers.policy.model import Spec
-from quiesce.controller.reconcilers.policy.namespaces import Selection
+from quiesce.controller.reconcilers.policy.namespaces import SelectedNamespaces
 from quiesce.controller.reconcilers.policy.pacing import Repairs, Timers
 from quiesce.controller.reconcilers.policy.reads import Reader, Reads, View
-from quiesce.controller.reconcilers.policy.related import Ledger
+from quiesce.controller.reconcilers.policy.related import Inventory
 from quiesce.controller.reconcilers.policy.secrecy import Secrets
 
 if TYPE_CHECKING:
@@ -37,8 +37,8 @@ class Run:
     name: str
     spec: Spec
     options: Options
-    ledger: Ledger
-    selection: Selection
+    inventory: Inventory
+    selection: SelectedNamespaces
     reads: Reads
     timers: Timers = field(default_factory=Timers)
     repairs: Repairs = field(default_factory=Repairs)

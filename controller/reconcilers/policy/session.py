@@ -15,7 +15,7 @@ from quiesce.controller.reconcilers.policy.model import FOREVER, Spec
 from quiesce.controller.reconcilers.policy.outcomes import Outcome
 from quiesce.controller.reconcilers.policy.prune import prune
 from quiesce.controller.reconcilers.policy.publisher import Publisher
-from quiesce.controller.reconcilers.policy.related import Ledger
+from quiesce.controller.reconcilers.policy.related import Inventory
 from quiesce.controller.reconcilers.policy.resources import StoredPolicy
 from quiesce.controller.reconcilers.policy.run import Options
 from quiesce.controller.reconcilers.policy.status import MAX_POLICY_BYTES, Reporter, Status
@@ -40,15 +40,17 @@ class Session:
         self.inputs = inputs_of(policy)
         self.spec = msgspec.json.decode(policy.spec, type=Spec)
         self.publisher = Publisher(policy)
-        # The previous ledger may know of objects that were created, but never got into the status.
+        # The previous inventory may know of objects that were created, but never got into the status.
         same_policy = previous and previous.policy.uid == policy.uid
-        self._ledger: Ledger = (
-            previous._ledger if previous and same_policy else Ledger(self.status.get("relatedObjects", ()))
+        self._inventory: Inventory = (
+            previous._inventory
+            if previous and same_policy
+            else Inventory(self.status.get("relatedObjects", ()))
         )
         if self.status.get("lastEvaluatedGeneration") != policy.generation:
-            self._ledger.forget_diffs()
+            self._inventory.forget_diffs()
         self._options = options
-        self._engine = Engine(policy.as_object(), self.spec, self._ledger, options)
+        self._engine = Engine(policy.as_object(), self.spec, self._inventory, options)
         self._watching: bool | None = None
         self._evaluation: Evaluation | None = None
         self._unpublished = False
@@ -88,17 +90,19 @@ class Session:
             self._evaluation, self._unpublished = replace(self._evaluation, passed=()), False
         again = watching != (self._interval is None) or (watching and engine.due)
         # Only the status remembers what the policy created, so that cannot wait.
-        if self._ledger.has_news or (self.publisher.wait == 0 and not again):
+        if self._inventory.has_news or (self.publisher.wait == 0 and not again):
             await self.publisher.save(ctx)
-            self._ledger.has_news = False
+            self._inventory.has_news = False
         return 0.0 if again else min(self._wait(), self.publisher.wait)
 
     async def clean_up(self, ctx: Context) -> bool:
         """Prune for a policy that is being deleted, and say whether all is gone."""
-        left = await prune(ReconcileCluster(ctx, watching=False), self.spec, self._ledger.entries, final=True)
+        left = await prune(
+            ReconcileCluster(ctx, watching=False), self.spec, self._inventory.entries, final=True
+        )
         if left:
             listed = ", ".join(
-                f"{each.group}/{self._ledger.entries[each].api_version.rpartition('/')[2]}, Kind={each.kind} "
+                f"{each.group}/{self._inventory.entries[each].api_version.rpartition('/')[2]}, Kind={each.kind} "
                 f'"{each.name}" in namespace {each.namespace}'
                 for each in left
             )
@@ -148,11 +152,11 @@ class Session:
         )
         room = MAX_POLICY_BYTES - len(policy.spec) - sum(map(len, policy.annotations.values()))
         reporter = Reporter(
-            policy.generation, self.spec.evaluation_interval, self._ledger, describe, room, policy.deleting
+            policy.generation, self.spec.evaluation_interval, self._inventory, describe, room, policy.deleting
         )
         async for report in reporter.reports(self.status, evaluation):
             await self.publisher.publish(ctx, report, whole=evaluation.whole)
-            if left_out := len(self._ledger.entries) - len(report.status.get("relatedObjects", ())):
+            if left_out := len(self._inventory.entries) - len(report.status.get("relatedObjects", ())):
                 ctx.log.warning("the status is too large to list every related object", left_out=left_out)
 
 

@@ -11,7 +11,7 @@ from quiesce.controller import timestamp
 from quiesce.controller.reconcilers.policy.engine import Evaluation
 from quiesce.controller.reconcilers.policy.model import EvaluationInterval
 from quiesce.controller.reconcilers.policy.outcomes import Outcome
-from quiesce.controller.reconcilers.policy.related import Ledger, json_size, without_empty
+from quiesce.controller.reconcilers.policy.related import Inventory, json_size, without_empty
 
 Status: TypeAlias = dict[str, Any]
 Detail: TypeAlias = dict[str, Any]
@@ -47,7 +47,7 @@ class Report:
 class Reporter:
     generation: int
     interval: EvaluationInterval
-    ledger: Ledger
+    inventory: Inventory
     describe: Callable[[Status], Awaitable[str]]
     """Gives the compliance message of a status."""
     room: int | None = None
@@ -56,7 +56,7 @@ class Reporter:
 
     async def reports(self, stored: Status, evaluation: Evaluation) -> AsyncIterator[Report]:
         *interim, final = self._rounds(stored.get("compliancyDetails", []), evaluation)
-        related = self.ledger.listed(None if self.room is None else self.room - json_size(final))
+        related = self.inventory.listed(None if self.room is None else self.room - json_size(final))
         for details in (*interim, final):
             status = without_empty(
                 compliant=self._state(details), compliancyDetails=details, relatedObjects=related

@@ -16,10 +16,10 @@ import time_machine
 from anyio.abc import TaskStatus
 
 from quiesce.controller import Context, Flag, Manager, Result
-from quiesce.controller.api import wire
 from quiesce.controller.api.connections import USER_AGENT, Pool
 from quiesce.controller.cache import reflector
 from quiesce.controller.coordination.partitions import PARTITIONS
+from quiesce.controller.kinds import wire
 from quiesce.controller.runtime.component import Service
 from quiesce.controller.runtime.health import serving
 from quiesce.controller.runtime.runner import Runner

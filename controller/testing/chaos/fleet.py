@@ -12,8 +12,8 @@ import anyio
 import msgspec
 
 from quiesce.controller import Object, Options, ServiceAccount
-from quiesce.controller.api import wire
 from quiesce.controller.coordination.partitions import ALL
+from quiesce.controller.kinds import wire
 from quiesce.controller.runtime.install import policy_rules, rbac
 from quiesce.controller.runtime.loading import load
 from quiesce.controller.testing.chaos.plan import Plan

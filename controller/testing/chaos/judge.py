@@ -9,9 +9,9 @@ from typing import Any
 
 import anyio
 
-from quiesce.controller.api.errors import NotServed
-from quiesce.controller.api.kinds import Kind, as_kind
 from quiesce.controller.cache.informer import Informer
+from quiesce.controller.errors import NotServed
+from quiesce.controller.kinds.kind import Kind, as_kind
 from quiesce.controller.testing.audit import Write
 from quiesce.controller.testing.chaos.fleet import Fleet
 from quiesce.controller.testing.chaos.ownership import Ownership, Stamp

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from quiesce.controller.api.errors import ConfigError
+from quiesce.controller.errors import ConfigError
 
 
 @dataclass(frozen=True)

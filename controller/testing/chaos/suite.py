@@ -8,7 +8,7 @@ from typing import Self
 
 import anyio
 
-from quiesce.controller.api.errors import ConfigError, sole_cause
+from quiesce.controller.errors import ConfigError, sole_cause
 from quiesce.controller.logs import default_logging
 from quiesce.controller.testing.chaos.canaries import Canaries
 from quiesce.controller.testing.chaos.changes import Changes

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import anyio
 
-from quiesce.controller.api.errors import QuiesceError
+from quiesce.controller.errors import QuiesceError
 from quiesce.controller.testing.waiting import eventually
 
 V = TypeVar("V")

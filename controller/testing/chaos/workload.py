@@ -5,8 +5,8 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
 
-from quiesce.controller.api.kinds import KindLike
-from quiesce.controller.api.objects import Object, Resource
+from quiesce.controller.kinds.kind import KindLike
+from quiesce.controller.kinds.objects import Object, Resource
 from quiesce.controller.runtime.component import Rule
 from quiesce.controller.testing.cluster import Cluster
 

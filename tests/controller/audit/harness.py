@@ -12,7 +12,7 @@ import anyio
 
 from quiesce.controller import Client, Kind, kind_of
 from quiesce.controller.api.client import MERGE
-from quiesce.controller.audit.auditor import Auditor, Selection
+from quiesce.controller.audit.auditor import Auditor, Coverage
 from quiesce.controller.audit.detector import Detector
 from quiesce.controller.testing import eventually
 
@@ -81,11 +81,11 @@ def brief(report):
 @asynccontextmanager
 async def auditing(cluster, *resources, namespaces=None, kubeconfig=None, steady=30, stuck_after=300):
     """An auditor that has begun, by default on the test's namespace."""
-    selection = Selection(
+    coverage = Coverage(
         resources, [cluster.namespace] if namespaces is None else namespaces, namespaces == []
     )
     async with Client.connect(kubeconfig or cluster.control_plane.kubeconfig_for()) as client:
-        auditor = Auditor(client, selection, Detector(steady, stuck_after))
+        auditor = Auditor(client, coverage, Detector(steady, stuck_after))
         async with auditor.watching():
             await auditor.begin()
             yield auditor

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from quiesce.controller.api import wire
 from quiesce.controller.audit import churn, export
 from quiesce.controller.audit import detector as detector_module
 from quiesce.controller.audit.detector import Detector
 from quiesce.controller.audit.findings import Report, Subject, general, grouped
+from quiesce.controller.kinds import wire
 from quiesce.metrics import Registry
 from quiesce.metrics import audit as metrics
 from tests.controller.audit.harness import Widget

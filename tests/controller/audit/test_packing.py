@@ -2,8 +2,8 @@ import msgspec
 from hypothesis import given
 from hypothesis import strategies as st
 
-from quiesce.controller.api import wire
 from quiesce.controller.audit.packing import Packer
+from quiesce.controller.kinds import wire
 
 METADATA = {"name": "a", "namespace": "b", "uid": "c", "resourceVersion": "4"}
 

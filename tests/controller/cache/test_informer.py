@@ -118,7 +118,7 @@ async def test_a_quiet_watch_is_renewed_on_its_connection_and_is_no_error(cluste
     connect, connections = Pool.connect, []
     monkeypatch.setattr(Pool, "connect", lambda *given: connections.append(given) or connect(*given))
     async with Client.connect(cluster.control_plane.kubeconfig) as client, anyio.create_task_group() as tasks:
-        total = client.transport.registry.total
+        total = client.registry.total
         tasks.start_soon(Informer(client, ConfigMap, [cluster.namespace], idle=60).run)
         await eventually(lambda: total(metrics.REQUESTS) >= 4)  # discovery, the list and two whole watches
         tasks.cancel_scope.cancel()

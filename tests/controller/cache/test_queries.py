@@ -2,9 +2,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from quiesce.controller import Requirement, Selector
-from quiesce.controller.api import wire
 from quiesce.controller.cache.queries import Queries
 from quiesce.controller.cache.tracking import Subscriber
+from quiesce.controller.kinds import wire
 
 names, values = st.sampled_from("ab"), st.sampled_from(["x", "y", ""])
 requirements = st.builds(

@@ -4,7 +4,7 @@ import anyio
 import pytest
 
 from quiesce.controller import CustomResourceDefinition, Invalid
-from quiesce.controller.api.kinds import kind_of
+from quiesce.controller.kinds.kind import kind_of
 from quiesce.controller.testing import eventually
 from quiesce.controller.webhooks.names import CONFIGURATIONS
 from tests.controller.webhooks import gadgets

@@ -17,7 +17,7 @@ from quiesce.controller.reconcilers.policy.engine import Engine
 from quiesce.controller.reconcilers.policy.live import DirectCluster
 from quiesce.controller.reconcilers.policy.messages import compliance_message
 from quiesce.controller.reconcilers.policy.model import Spec
-from quiesce.controller.reconcilers.policy.related import Ledger
+from quiesce.controller.reconcilers.policy.related import Inventory
 from quiesce.controller.reconcilers.policy.run import Options
 from quiesce.controller.reconcilers.policy.status import Reporter, Status
 
@@ -35,8 +35,8 @@ class Verdict:
 
 async def evaluate(policy: Object, spec: Spec, cluster: Cluster, options: Options) -> Verdict:
     """Raises `DryrunError`."""
-    ledger = Ledger()
-    engine = Engine(policy, spec, ledger, options)
+    inventory = Inventory()
+    engine = Engine(policy, spec, inventory, options)
     await engine.observe(cluster, None)
     evaluation = await engine.evaluate(cluster)
     assert evaluation
@@ -46,7 +46,7 @@ async def evaluate(policy: Object, spec: Spec, cluster: Cluster, options: Option
     describe = partial(
         compliance_message, lambda: policy, spec.custom_message, None, options.denied_functions
     )
-    reporter = Reporter(policy.generation, spec.evaluation_interval, ledger, describe)
+    reporter = Reporter(policy.generation, spec.evaluation_interval, inventory, describe)
     reports = [report async for report in reporter.reports({}, evaluation)]
     options.log("evaluated", policy=policy.name, compliant=reports[-1].status["compliant"])
     return Verdict(policy.name, reports[-1].status, [report.message for report in reports if report.message])

@@ -12,7 +12,7 @@ from quiesce.controller.reconcilers.nodeclass import answers, outcomes
 from quiesce.controller.reconcilers.nodeclass import aws as requests
 from quiesce.controller.reconcilers.nodeclass.resolver import ResolverFactory
 from quiesce.controller.reconcilers.nodeclass.resources import SecurityGroup, Subnet
-from quiesce.controller.reconcilers.nodeclass.selectors import selection_of
+from quiesce.controller.reconcilers.nodeclass.selectors import selectors_of
 from quiesce.controller.testing import eventually
 from quiesce.metrics import Registry
 from tests.controller.reconcilers.nodeclass.objects import TAGS, node_class, template, typed
@@ -29,7 +29,7 @@ async def ask(resolver, obj):
     async def version():
         return VERSION
 
-    return (await resolver.resolve(selection_of(typed(obj)), version))[0]
+    return (await resolver.resolve(selectors_of(typed(obj)), version))[0]
 
 
 async def resolve(obj, registry=None):

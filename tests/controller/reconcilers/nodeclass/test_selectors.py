@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from quiesce.controller.reconcilers.nodeclass.selectors import Search, selection_of
+from quiesce.controller.reconcilers.nodeclass.selectors import Search, selectors_of
 from tests.controller.reconcilers.nodeclass.objects import node_class, template, typed
 
 WORDS = st.sampled_from(["", " ", ",", "*", "a", "b, c", "subnet-1", "aws-ids", "aws::name", "aws::owners"])
@@ -12,7 +12,7 @@ TERMS = st.lists(st.fixed_dictionaries({}, optional={**FIELDS, "tags": MAPS}), m
 
 
 def read(obj):
-    return selection_of(typed(obj))
+    return selectors_of(typed(obj))
 
 
 @given(TERMS, MAPS)

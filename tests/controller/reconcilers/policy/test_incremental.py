@@ -7,7 +7,7 @@ import pytest
 from quiesce.controller.reconcilers.policy.decoding import decode
 from quiesce.controller.reconcilers.policy.engine import Engine
 from quiesce.controller.reconcilers.policy.model import Spec
-from quiesce.controller.reconcilers.policy.related import Ledger
+from quiesce.controller.reconcilers.policy.related import Inventory
 from quiesce.controller.reconcilers.policy.run import Options
 from tests.controller.reconcilers.policy.support import config_map, manifest, offline, policy, template
 
@@ -44,7 +44,7 @@ POLICIES = {
 
 
 def start(document):
-    return Engine(document, decode(document["spec"], Spec), Ledger(), Options(print))
+    return Engine(document, decode(document["spec"], Spec), Inventory(), Options(print))
 
 
 @pytest.mark.parametrize("name", POLICIES)
@@ -59,7 +59,7 @@ async def test_agrees_with_a_full_evaluation_after_any_changes(name):
         if evaluation := await engine.evaluate(cluster):
             latest = evaluation
         assert latest.conditions == expected.conditions
-        assert fresh.run.ledger.entries.items() <= engine.run.ledger.entries.items()
+        assert fresh.run.inventory.entries.items() <= engine.run.inventory.entries.items()
         assert not engine.due
         seen.add(expected.conditions)
         changed = {(rng.choice(["", "a", "b"]), rng.choice("ab")) for _ in range(rng.randint(1, 2))}

@@ -17,7 +17,7 @@ from typing import Any
 
 import yaml
 
-from quiesce.controller.api.errors import QuiesceError
+from quiesce.controller.errors import QuiesceError
 
 MAX_BYTES = 256 * 1024 * 1024
 MAX_DEPTH = 100

@@ -3,8 +3,8 @@ import json
 
 import pytest
 
-from quiesce.controller.api import manifests
-from quiesce.controller.api.manifests import ManifestError, parse_yaml, read_manifests
+from quiesce.controller.manifests import reading
+from quiesce.controller.manifests.reading import ManifestError, parse_yaml, read_manifests
 
 TEXT = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: a\ndata:\n  note: |\n    é😀\n    two\n"
 OBJECT = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}, "data": {"note": "é😀\ntwo\n"}}
@@ -137,6 +137,6 @@ def test_a_bad_file_gets_its_name_line_and_cause(read, saved, line, cause):
 def test_a_missing_or_huge_file_is_named(read, tmp_path, monkeypatch):
     with pytest.raises(ManifestError, match=r"gone\.yaml: No such file"):
         read_manifests(tmp_path / "gone.yaml")
-    monkeypatch.setattr(manifests, "MAX_BYTES", 10)
+    monkeypatch.setattr(reading, "MAX_BYTES", 10)
     with pytest.raises(ManifestError, match="larger than"):
         read(TEXT)

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from quiesce.controller.api.objects import OwnerReference
+from quiesce.controller.kinds.objects import OwnerReference
 
 SAFE_NESTING = 1000
 TOO_DEEP = b"1e9999"
@@ -41,7 +41,7 @@ class _RawMetadata(msgspec.Struct, gc=False):
     metadata: msgspec.Raw
 
 
-class Event(msgspec.Struct, gc=False):
+class WatchEvent(msgspec.Struct, gc=False):
     type: str
     object: msgspec.Raw
 
@@ -58,13 +58,13 @@ class Page(msgspec.Struct):
 
 decode: Callable[[bytes], dict[str, Any]] = msgspec.json.Decoder().decode
 encode = msgspec.json.Encoder(order="deterministic").encode
-_decode_events = msgspec.json.Decoder(Event).decode_lines
+_decode_events = msgspec.json.Decoder(WatchEvent).decode_lines
 _decode_page = msgspec.json.Decoder(Page).decode
 identify = msgspec.json.Decoder(_Identified).decode
 _describe = msgspec.json.Decoder(_Described).decode
 
 
-def decode_events(lines: bytes) -> list[Event]:
+def decode_events(lines: bytes) -> list[WatchEvent]:
     try:
         return _decode_events(lines)
     except RecursionError:

@@ -1,6 +1,6 @@
 """The built-in kinds that most controllers use. Any other is one `Kind(...)` away."""
 
-from quiesce.controller.api.kinds import Kind
+from quiesce.controller.kinds.kind import Kind
 
 ConfigMap = Kind("v1", "ConfigMap")
 Namespace = Kind("v1", "Namespace")

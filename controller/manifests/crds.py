@@ -5,11 +5,11 @@ from typing import Any
 
 import msgspec
 
-from quiesce.controller.api.builtin import CustomResourceDefinition
-from quiesce.controller.api.defaults import is_filled_in
-from quiesce.controller.api.errors import ConfigError
-from quiesce.controller.api.kinds import Definition, KindLike, as_kind, versions_of
-from quiesce.controller.api.objects import Object
+from quiesce.controller.errors import ConfigError
+from quiesce.controller.kinds.builtin import CustomResourceDefinition
+from quiesce.controller.kinds.defaults import is_filled_in
+from quiesce.controller.kinds.kind import Definition, KindLike, as_kind, versions_of
+from quiesce.controller.kinds.objects import Object
 
 Schema = dict[str, Any]
 

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import FieldInfo, fields
 
-from quiesce.controller.api.objects import to_plain
+from quiesce.controller.kinds.objects import to_plain
 
 
 def is_filled_in(default: object) -> bool:

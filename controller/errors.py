@@ -31,16 +31,18 @@ class Fenced(QuiesceError):
 
 
 class ApiError(QuiesceError):
-    """The API server refused a request."""
+    """The API server refused a request. From a reconciler's write, its message names fields and no values."""
 
     def __init__(self, code: int, reason: str, message: str, details: dict[str, Any] | None = None) -> None:
         super().__init__(message)
         self.code = code
         self.reason = reason
         self.details = details or {}
+        self.server_message = message
+        """The server's own words, which may quote values. For a Secret they are withheld here too."""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.code, self.reason, str(self), self.details)
+        return type(self), (self.code, self.reason, str(self), self.details), vars(self)
 
     def caused_by(self, reason: str) -> bool:
         """Whether one of the status's causes has this reason, such as `NamespaceTerminating`."""

@@ -8,10 +8,10 @@ from typing import Any, Generic, TypeAlias, TypeVar, overload
 
 import msgspec
 
-from quiesce.controller.api import wire
-from quiesce.controller.api.errors import ConfigError, InvalidObject
-from quiesce.controller.api.objects import AnyObject, Object, Resource, key_of
-from quiesce.controller.api.selectors import EVERYTHING, Labels, Selector, as_selector
+from quiesce.controller.errors import ConfigError, InvalidObject
+from quiesce.controller.kinds import wire
+from quiesce.controller.kinds.objects import AnyObject, Object, Resource, key_of
+from quiesce.controller.kinds.selectors import EVERYTHING, Labels, Selector, as_selector
 
 T = TypeVar("T", bound=AnyObject)
 R = TypeVar("R", bound=Resource)

@@ -1,0 +1,1 @@
+"""Objects, kinds, selectors and units: all that can be known with no server."""

@@ -1,0 +1,1 @@
+"""Reading and writing YAML, and generating CRDs and RBAC."""
