@@ -17,7 +17,7 @@ import anyio
 from anyio.abc import TaskStatus
 
 from bench.meter import Meter, hardware, percentile
-from quiesce.controller import Kind, ObjectMeta, as_kind, for_each, manifest_of
+from quiesce.controller import Kind, ObjectMeta, Tracker, as_kind, for_each, manifest_of
 from quiesce.controller.demo.ipam import STANDALONE_CRDS, claim_on
 from quiesce.controller.kinds import wire
 from quiesce.controller.reconcilers.ipam import plan
@@ -222,7 +222,7 @@ async def choose() -> None:
     """In-process: take the claim's turn, pick the lowest free address, and enter it in the ledger."""
     for cidr in ("10.0.0.0/8", "fd00::/64"):
         pool, rng = pool_of("pool", "bench", cidr), random.Random(0)
-        allocator = Allocator(PoolId.of(pool))
+        allocator = Allocator(PoolId.of(pool), Tracker())
         allocator.see_pool(pool.key, pool)
         layout, first = allocator.ledger.layout, parse_address(cidr.partition("/")[0])
         for n in rng.sample(range(1, 400_000), 100_000):
@@ -267,7 +267,7 @@ async def review() -> None:
     """Over HTTPS to a replica that holds 200 pools, one of them with 2,000 addresses."""
     async with new_cluster() as cluster:
         pools = [pool_of(f"pool-{n}", cluster.namespace, f"10.{n}.0.0/16") for n in range(200)]
-        old, allocator = pools[0], Allocator(PoolId.of(pools[0]))
+        old, allocator = pools[0], Allocator(PoolId.of(pools[0]), Tracker())
         allocator.see_pool(old.key, old)
         layout, first = allocator.ledger.layout, parse_address("10.0.0.1")
         held = [plan.draft(claim_on(old, f"held-{n}"), layout, first + n) for n in range(2000)]

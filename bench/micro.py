@@ -82,12 +82,12 @@ async def skipped(cluster: Cluster, title: str, intent: Callable[[str], Object])
     mark = cluster.audit.mark()
     async with cluster.run(applier, namespaces=()) as manager:
         await cluster.converged(manager)
-        count, applies = len(manager.runners[0].informers[0].store.items), []
+        count, applies = len(manager.host.env.cache.informer(Namespace).store.items), []
 
         async def resync() -> None:
             nonlocal spent
             spent = 0.0
-            manager.runners[0].resync()
+            manager.host.supervisor.resync()
             while not manager.idle:
                 await asyncio.sleep(0.01)
             applies.append(spent / count * 1e6)

@@ -5,6 +5,9 @@ from typing import Any
 
 import msgspec
 
+USER_ERRORS = (Exception, BaseExceptionGroup, GeneratorExit, SystemExit)
+"""All that a user's function may raise without ending the replica. Cancellation and Ctrl-C are not among them."""
+
 
 class QuiesceError(Exception):
     """A failure whose message says enough: it is shown without a traceback."""
@@ -23,7 +26,28 @@ class NotServed(QuiesceError):
 
 
 class InvalidObject(QuiesceError):
-    """An object does not fit the type that it is read as."""
+    """An object does not fit the type that it is read as, or cannot be written as it is."""
+
+    def __init__(self, message: str, about: Any = None) -> None:
+        super().__init__(message)
+        self.about = about
+        """The metadata of the stored object that is at fault, as an `Object`, if there is one."""
+
+
+class NotSynced(QuiesceError):
+    """Another cluster's cache is still filling. Let it propagate: the key runs again when there is news."""
+
+
+class TerminalError(QuiesceError):
+    """A failure that retrying cannot cure. The key runs again when something that it read changes."""
+
+
+class NotOurs(TerminalError):
+    """An object that was to be a child exists, and is somebody else's. It was left as it is."""
+
+
+class OwnerGoing(QuiesceError):
+    """The reconciled object is being deleted, so it gets no new child. The reconcile ends, and that is no failure."""
 
 
 class Fenced(QuiesceError):
@@ -50,7 +74,7 @@ class ApiError(QuiesceError):
 
 
 class BadRequest(ApiError):
-    """400."""
+    """400: the request makes no sense to the server."""
 
 
 class Unauthorized(ApiError):
@@ -58,11 +82,11 @@ class Unauthorized(ApiError):
 
 
 class Forbidden(ApiError):
-    """403."""
+    """403: RBAC, a quota or an admission rule forbids it."""
 
 
 class NotFound(ApiError):
-    """404."""
+    """404: the server says that there is no such object."""
 
 
 class Vanished(NotFound):
@@ -82,7 +106,7 @@ class Expired(ApiError):
 
 
 class Invalid(ApiError):
-    """422."""
+    """422: the object fails validation."""
 
 
 class TooManyRequests(ApiError):
@@ -90,7 +114,7 @@ class TooManyRequests(ApiError):
 
 
 class ServerError(ApiError):
-    """5xx."""
+    """5xx: the server, or something behind it, failed."""
 
 
 _BY_CODE = {

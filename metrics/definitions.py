@@ -31,6 +31,14 @@ ACTIVE_WORKERS = Gauge("controller_runtime_active_workers", "Workers in a reconc
 CALLBACK_ERRORS = Counter(
     "quiesce_callback_errors_total", "Errors in mappers, predicates, indexes and views.", ("kind",)
 )
+SLOWED_KEYS = Gauge(
+    "quiesce_slowed_keys", "Keys that are slowed because their writes never end.", _CONTROLLER
+)
+LOOP_BLOCKED = Counter(
+    "quiesce_event_loop_blocked_seconds_total",
+    "Time for which code held up the event loop. The label is empty outside a controller.",
+    _CONTROLLER,
+)
 
 QUEUE_DEPTH = Gauge("workqueue_depth", "Keys ready to run.", (*_QUEUE, "priority"))
 QUEUE_ADDS = Counter("workqueue_adds_total", "Keys that became ready.", _QUEUE)

@@ -65,7 +65,7 @@ class Histogram(Metric[Distribution]):
 
 
 class Registry:
-    """The series of one manager. Use it from the event loop's thread only."""
+    """The series of one manager. A scrape copies what it walks, so any thread may add series."""
 
     def __init__(self) -> None:
         self._series: dict[Metric[Any], dict[tuple[str, ...], Any]] = {}
@@ -80,7 +80,7 @@ class Registry:
             if len(labels) != len(metric.labels):
                 raise ValueError(f"{metric.name} takes the labels {metric.labels}, not {labels}")
             cell: Any = Distribution(metric.buckets) if isinstance(metric, Histogram) else Value()
-            cells[labels] = cell
+            cells.setdefault(labels, cell)
         return cells[labels]
 
     def remove(self, metric: Metric[Any], *labels: str) -> None:
@@ -99,7 +99,9 @@ class Registry:
         self._sample()
         wanted = [(metric.labels.index(name), value) for name, value in labels.items()]
         cells: dict[tuple[str, ...], Value] = self._series.get(metric, {})
-        return sum(cell.value for key, cell in cells.items() if all(key[i] == value for i, value in wanted))
+        return sum(
+            cell.value for key, cell in cells.copy().items() if all(key[i] == value for i, value in wanted)
+        )
 
     def render(self) -> bytes:
         """Every series, and the process's CPU and memory, in Prometheus's text format."""
@@ -111,7 +113,8 @@ class Registry:
         from prometheus_client import core
 
         self._sample()
-        for metric, cells in self._series.items():
+        for metric, series in self._series.copy().items():
+            cells = {tuple(map(_label_text, labels)): cell for labels, cell in series.copy().items()}
             if isinstance(metric, Histogram):
                 histogram = core.HistogramMetricFamily(metric.name, metric.help, labels=metric.labels)
                 # Go's spelling of a bound ("1", not "1.0"): dashboards match on it.
@@ -130,3 +133,8 @@ class Registry:
     def _sample(self) -> None:
         for sampler in self._samplers:
             sampler()
+
+
+def _label_text(label: object) -> str:
+    """What is no text, or cannot be encoded, would break every scrape."""
+    return str(label).encode(errors="backslashreplace").decode()

@@ -18,3 +18,20 @@ class Clock:
     def call_later(self, delay: float, callback: Callable[[], None]) -> Timer:
         # uvloop rounds to milliseconds, and would spin on anything shorter.
         return asyncio.get_running_loop().call_later(max(delay, 0.001), callback)
+
+    def repeat(self, delay: Callable[[], float], callback: Callable[[], None]) -> Timer:
+        """Call back after `delay()`, again and again."""
+        return _Repeating(self, delay, callback)
+
+
+class _Repeating:
+    def __init__(self, clock: Clock, delay: Callable[[], float], callback: Callable[[], None]) -> None:
+        self._clock, self._delay, self._callback = clock, delay, callback
+        self._timer = clock.call_later(delay(), self._fire)
+
+    def cancel(self) -> None:
+        self._timer.cancel()
+
+    def _fire(self) -> None:
+        self._callback()
+        self._timer = self._clock.call_later(self._delay(), self._fire)

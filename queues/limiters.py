@@ -21,9 +21,15 @@ class Backoff:
 
 
 class TokenBucket:
-    """Lets `burst` through at once, then `rate` a second."""
+    """Lets `burst` through at once, then `rate` a second.
 
-    def __init__(self, rate: float = 100, burst: int = 1000, clock: Clock | None = None) -> None:
+    It owes at most `max_debt` tokens, so that the wait after a flood is short. Past that, the rate gives way.
+    """
+
+    def __init__(
+        self, rate: float = 100, burst: int = 1000, clock: Clock | None = None, max_debt: int = 500
+    ) -> None:
+        self._max_debt = max_debt
         self._rate = rate
         self._burst = burst
         self._clock = clock or Clock()
@@ -33,9 +39,14 @@ class TokenBucket:
     def reserve(self) -> float:
         """Take a token, and return how long to wait before using it."""
         now = self._clock.now()
-        self._tokens = min(self._burst, self._tokens + (now - self._filled) * self._rate) - 1
+        filled = min(self._burst, self._tokens + (now - self._filled) * self._rate)
+        self._tokens = max(filled - 1, -self._max_debt)
         self._filled = now
         return max(0.0, -self._tokens / self._rate)
+
+    def refund(self) -> None:
+        """Give back a token that was not used."""
+        self._tokens += 1
 
 
 @dataclass
@@ -50,6 +61,11 @@ class RateLimiter:
         failures = self.failures.get(key, 0)
         self.failures[key] = failures + 1
         return max(self.backoff.delay(failures), self.bucket.reserve())
+
+    def refund(self, key: Hashable) -> None:
+        """A retry was not waited for, so it takes no token and does not lengthen the next."""
+        self.failures[key] -= 1
+        self.bucket.refund()
 
     def forget(self, key: Hashable) -> None:
         self.failures.pop(key, None)

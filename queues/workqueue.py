@@ -3,6 +3,7 @@
 - A waiting key appears once, at the earliest time and highest priority asked for.
 - No key is with two workers. A key added while in progress runs exactly once more, after `done`.
 - Fresh keys go before low-priority ones, but every fourth turn belongs to the latter, so none starves.
+- A retry that a fresh add overtakes costs nothing: backoff grows with time, not with the rate of change.
 - No wake-up is lost, also when a waiting worker is cancelled.
 - After `close`, adds are dropped and nothing more is handed out.
 """
@@ -73,8 +74,10 @@ class WorkQueue(Generic[K]):
         """Make `key` ready now. `low` is for work that no fresh change caused, such as a first list."""
         if self._closed or key in self._fresh:
             return
-        if self._delays.due:
-            self._delays.due.pop(key, None)
+        if key in self._delays.due:
+            del self._delays.due[key]
+            if self._limiter.failures.get(key):
+                self._limiter.refund(key)
         if key in self._processing:
             self._dirty[key] = low and self._dirty.get(key, True)
         elif key in self._low:
@@ -95,6 +98,8 @@ class WorkQueue(Generic[K]):
     def add_rate_limited(self, key: K) -> None:
         """Count a failure of `key`, and add it after its backoff."""
         self.add_after(key, self._limiter.when(key))
+        if key in self._dirty:
+            self._limiter.refund(key)
 
     def forget(self, key: K) -> None:
         """Clear the failure count of `key`, and nothing else."""

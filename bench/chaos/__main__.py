@@ -13,7 +13,7 @@ from bench.chaos.soak import soak
 from bench.chaos.workloads import WORKLOADS
 from bench.meter import hardware
 from quiesce.controller import ConfigError, parse_duration
-from quiesce.controller.cache.reflector import IDLE_TIMEOUT
+from quiesce.controller.cache.watcher import WATCH_TIMEOUT
 from quiesce.controller.logs import configure_logging
 from quiesce.controller.testing import Chaos, Plan, Report
 
@@ -56,7 +56,7 @@ async def _run(given: argparse.Namespace) -> None:
     plan = Plan(given.seed, given.faults, given.kinds, given.overlap, rate=given.rate, lease=5)
     plan = replace(plan, keep_going=given.keep_going, evidence=given.evidence)
     if given.soak:
-        plan = replace(plan, lease=15, silence=IDLE_TIMEOUT)
+        plan = replace(plan, lease=15, silence=WATCH_TIMEOUT)
     async with Chaos.start(*WORKLOADS, plan=plan) as chaos:
         _say("Converged with no fault")
         try:

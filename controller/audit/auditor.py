@@ -15,7 +15,7 @@ from quiesce.controller.audit.churn import WINDOW
 from quiesce.controller.audit.detector import Detector
 from quiesce.controller.audit.findings import NotChecked, Report, grouped
 from quiesce.controller.audit.watch import WatchedResource
-from quiesce.controller.cache.reflector import explain
+from quiesce.controller.cache.discovered import explain
 from quiesce.controller.errors import ConfigError, Forbidden, QuiesceError
 from quiesce.controller.kinds.builtin import Namespace
 

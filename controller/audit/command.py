@@ -18,7 +18,7 @@ from quiesce.controller.audit.auditor import Auditor, Coverage
 from quiesce.controller.audit.detector import Detector
 from quiesce.controller.audit.export import Exporter
 from quiesce.controller.audit.findings import Report
-from quiesce.controller.runtime.health import Check, probe, serving
+from quiesce.controller.runtime.health import Check, render, serving
 from quiesce.metrics import Registry
 
 STEADY = 30.0
@@ -89,8 +89,8 @@ async def _serve(stack: AsyncExitStack, address: str, registry: Registry, began:
 
     pages = {
         "/metrics": lambda: (200, registry.render()),
-        "/healthz": lambda: probe(checks(), liveness=True),
-        "/readyz": lambda: probe(checks(), liveness=False),
+        "/healthz": lambda: render(checks(), liveness=True),
+        "/readyz": lambda: render(checks(), liveness=False),
     }
     bound = await stack.enter_async_context(serving(address, pages))
     print(f"Serving metrics on http://{bound}/metrics", file=sys.stderr, flush=True)

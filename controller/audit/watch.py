@@ -10,6 +10,7 @@ from quiesce.controller.audit.findings import Subject
 from quiesce.controller.audit.packing import Packer
 from quiesce.controller.audit.resources import Target
 from quiesce.controller.cache.informer import Informer
+from quiesce.controller.cache.watcher import WatchSettings
 from quiesce.controller.errors import Forbidden, InvalidObject, NotServed
 from quiesce.controller.kinds.objects import split_key
 
@@ -21,7 +22,7 @@ class WatchedResource:
     def __init__(self, client: Client, target: Target, namespaces: Sequence[str], detector: Detector) -> None:
         self.kind = target.kind
         self._packer = Packer()
-        self.informer = Informer(client, target.kind, namespaces, transform=self._packer.pack)
+        self.informer = Informer(client, target.kind, namespaces, WatchSettings(transform=self._packer.pack))
         self.gap = ""
         """Why some writes went unjudged."""
         self.gap_at = 0.0
@@ -77,7 +78,7 @@ class WatchedResource:
         elif not self._lists and now > self._failing_since + LATE:
             self._missed("it could be watched for only a part of the time")
         self._lists = {
-            name: each.listed_at for name, each in self.informer.reflectors.items() if each.listed_at
+            name: each.listed_at for name, each in self.informer.watchers.items() if each.listed_at
         }
 
     def _missed(self, reason: str) -> None:
@@ -85,5 +86,5 @@ class WatchedResource:
 
     def _relisting(self, key: str) -> bool:
         """Whether this change comes from a list, which shows only the last of any number of writes."""
-        namespace = "" if "" in self.informer.reflectors else split_key(key)[1]
-        return self.informer.reflectors[namespace].listed_at != self._lists.get(namespace)
+        namespace = "" if "" in self.informer.watchers else split_key(key)[1]
+        return self.informer.watchers[namespace].listed_at != self._lists.get(namespace)

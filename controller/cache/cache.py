@@ -9,8 +9,9 @@ from anyio.abc import TaskGroup
 
 from quiesce.controller.api.client import Client
 from quiesce.controller.cache.informer import Informer
-from quiesce.controller.cache.reflector import Reflector
 from quiesce.controller.cache.source import Source
+from quiesce.controller.cache.store import version_of
+from quiesce.controller.cache.watcher import Watcher, WatchSettings
 from quiesce.controller.errors import NotServed
 from quiesce.controller.kinds import wire
 from quiesce.controller.kinds.kind import Kind
@@ -25,15 +26,23 @@ WATCH_GRACE = 0.25
 
 
 class Cache:
+    """One informer for each kind and scope. A `strict` cache is unreadable whenever a watch fails."""
+
     def __init__(
-        self, client: Client, tasks: TaskGroup, namespaces: Sequence[str] = (), strict: bool = False
+        self,
+        client: Client,
+        tasks: TaskGroup,
+        namespaces: Sequence[str] = (),
+        settings: WatchSettings | None = None,
+        strict: bool = False,
     ) -> None:
         self.client = client
         self.sources: dict[Hashable, Any] = {}
         self._tasks = tasks
         self._namespaces = namespaces
+        self._settings = settings
         self._strict = strict
-        self._by_kind: dict[tuple[str, str], list[Informer]] = {}
+        self._by_kind: dict[str, list[Informer]] = {}
         self._written: dict[str, int] = {}
 
     @property
@@ -44,10 +53,9 @@ class Cache:
         """The informer for `kind`, which starts now if there is none."""
         informer: Informer | None = self.sources.get(kind.id)
         if informer is None:
-            informer = self._start(
-                kind.id, Informer(self.client, kind, self._namespaces, strict=self._strict)
-            )
-            self._by_kind.setdefault(kind.gvk, []).append(informer)
+            informer = Informer(self.client, kind, self._namespaces, self._settings, self._strict)
+            informer.on_restore.append(self._written.clear)
+            self._by_kind.setdefault(kind.group_kind, []).append(self._start(kind.id, informer))
         informer.used = True
         return informer
 
@@ -69,51 +77,64 @@ class Cache:
         """Stop what no key depends on and nobody has read since the last sweep."""
         for name, source in list(self.sources.items()):
             filling = not source.readable and not source.error  # a reader may be waiting for it
-            if not (source.pinned or source.used or filling or any(source.topics())):
+            if not (
+                source.pinned or source.used or filling or any(each.listeners for each in source.trackers())
+            ):
                 source.scope.cancel()
                 del self.sources[name]
                 if isinstance(source, Informer):
-                    self._by_kind[source.kind.gvk].remove(source)
+                    self._by_kind[source.kind.group_kind].remove(source)
             source.used = False
 
     def peek(self, kind: Kind[Any], key: str, metadata_only: bool = False) -> bytes | None:
         """The newest copy that a running informer has. `None` says nothing of whether the object exists."""
+        namespace = key.rpartition("/")[0]
         copies = [
             raw
-            for informer in self._by_kind.get(kind.gvk, ())
-            if informer.readable and (metadata_only or not informer.kind.scope.metadata_only)
-            if (raw := informer.store.items.get(key))
+            for informer in self._by_kind.get(kind.group_kind, ())
+            if informer.kind.gvk == kind.gvk and (metadata_only or not informer.kind.scope.metadata_only)
+            if (raw := informer.store.items.get(key)) and not informer.problem(namespace)[0]
         ]
         if len(copies) > 1:
-            return max(copies, key=lambda raw: wire.ordinal(wire.meta_of(raw).resource_version))
+            return max(copies, key=lambda raw: wire.ordinal(version_of(raw)))
         return copies[0] if copies else None
 
-    def written(self, kind: Kind[Any], raw: bytes, meta: wire.Meta, deleted: bool = False) -> None:
-        """Put what a write did into every view of its kind."""
-        name = kind.group_kind
-        self._written[name] = max(self._written.get(name, 0), wire.ordinal(meta.resource_version))
-        for informer in self._by_kind.get(kind.gvk, ()):
-            informer.written(key_of(meta.name, meta.namespace), raw, meta, deleted)
+    def has_partial_objects(self, kind: Kind[Any]) -> bool:
+        return any(each.kind.scope.metadata_only for each in self._by_kind.get(kind.group_kind, ()))
 
-    def marks(self) -> dict[str, int]:
+    def written(self, kind: Kind[Any], api_version: str, raw: bytes, meta: wire.Meta, deleted: bool) -> None:
+        """Put what a write did into every view of its kind."""
+        name, key = kind.group_kind, key_of(meta.name, meta.namespace)
+        self._written[name] = max(self._written.get(name, 0), wire.ordinal(meta.resource_version))
+        for informer in self._by_kind.get(name, ()):
+            informer.written(api_version, key, raw, meta, deleted)
+
+    def versions(self) -> dict[str, int]:
         """For each kind, the newest version that this replica has seen or written."""
-        marks = dict(self._written)
+        versions = dict(self._written)
         for informer in self.informers:
             name = informer.kind.group_kind
-            seen = (wire.ordinal(reflector.newest) for reflector in informer.reflectors.values())
-            marks[name] = max(marks.get(name, 0), *seen, 0)
-        return marks
+            seen = (wire.ordinal(watcher.newest) for watcher in informer.watchers.values())
+            versions[name] = max(versions.get(name, 0), *seen, 0)
+        return versions
 
-    async def catch_up(self, marks: Mapping[str, int], listed_after: float) -> None:
-        """Wait until each informer has passed its mark, on a list that began after `listed_after`.
+    def start_over(self) -> None:
+        """Forget every version and list everything again, because etcd has been restored."""
+        self._written.clear()
+        for informer in self.informers:
+            for watcher in informer.watchers.values():
+                watcher.start_over()
+
+    async def catch_up(self, versions: Mapping[str, int], listed_after: float) -> None:
+        """Wait until each informer has passed its kind's version, on a list that began after `listed_after`.
 
         One that cannot get there turns unreadable instead, so that it holds up only its own readers.
         """
         async with anyio.create_task_group() as tasks:
             for informer in self.informers:
-                for reflector in informer.reflectors.values():
-                    mark = marks.get(informer.kind.group_kind, 0)
-                    tasks.start_soon(_catch_up, informer, reflector, mark, listed_after)
+                for watcher in informer.watchers.values():
+                    version = versions.get(informer.kind.group_kind, 0)
+                    tasks.start_soon(_catch_up, informer, watcher, version, listed_after)
 
 
 def sample_informers(registry: Registry, local: list[Informer], remote: list[Informer]) -> None:
@@ -131,23 +152,23 @@ def sample_informers(registry: Registry, local: list[Informer], remote: list[Inf
         registry.series(metrics.WATCH_HEALTHY, kind.kind).value = int(healthy[kind.kind])
         silence = registry.series(metrics.WATCH_SILENCE, kind.kind)
         silence.value = max(
-            [silence.value, *(time.monotonic() - r.heard_at for r in informer.reflectors.values())]
+            [silence.value, *(time.monotonic() - r.heard_at for r in informer.watchers.values())]
         )
 
 
-async def _catch_up(informer: Informer, reflector: Reflector, mark: int, listed_after: float) -> None:
-    await _listed(informer, reflector, listed_after)
+async def _catch_up(informer: Informer, watcher: Watcher, version: int, listed_after: float) -> None:
+    await _listed(informer, watcher, listed_after)
     with anyio.move_on_after(WATCH_GRACE):
-        await reflector.reach(mark)
+        await watcher.reach(version)
         return
-    await _listed(informer, reflector, time.monotonic())
+    await _listed(informer, watcher, time.monotonic())
 
 
-async def _listed(informer: Informer, reflector: Reflector, listed_after: float) -> None:
-    reflector.relist(listed_after)
-    while reflector.listed_at < listed_after and not informer.scope.cancel_called:
-        if reflector.error:
-            reflector.withhold()
+async def _listed(informer: Informer, watcher: Watcher, listed_after: float) -> None:
+    watcher.relist(listed_after)
+    while watcher.listed_at < listed_after and not informer.scope.cancel_called:
+        if watcher.error:
+            watcher.withhold()
             return
         with anyio.move_on_after(1):
             await informer.changed()

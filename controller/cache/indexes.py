@@ -3,8 +3,9 @@
 from collections.abc import Callable, Iterable
 from typing import Any, Generic, Protocol, TypeAlias, TypeVar
 
-from quiesce.controller.cache.tracking import Topics
-from quiesce.controller.kinds.kind import KindLike, as_kind
+from quiesce.controller.cache.tracking import Change, Tracker
+from quiesce.controller.errors import InvalidObject
+from quiesce.controller.kinds.kind import Kind, KindLike, as_kind
 from quiesce.controller.kinds.objects import AnyObject
 
 T = TypeVar("T", bound=AnyObject)
@@ -18,7 +19,11 @@ def strings(result: Strings) -> tuple[str, ...]:
 
 
 class Index(Generic[T]):
-    """Finds objects of a kind by the values that `values` gives for each. Define it once, at module level."""
+    """Finds objects of a kind by the values that `values` gives for each. Define it once, at module level.
+
+    It follows every change, a reconcile's own at once. If `values` raises, the object stays under the values
+    that it had, and the others go on.
+    """
 
     def __init__(self, kind: KindLike[T], values: Callable[[T], Strings]) -> None:
         self.kind = as_kind(kind)
@@ -26,34 +31,62 @@ class Index(Generic[T]):
 
 
 class View(Protocol[T_contra]):
-    """A structure of your own over all objects of a kind, such as the set of addresses in use."""
+    """A structure of your own over all objects of a kind, such as the set of addresses in use.
+
+    It is given every object and then each change, in order, on the event loop.
+    """
 
     def update(self, key: str, obj: T_contra | None, /) -> None:
         """Take in a new or changed object, or `None` for one that is gone."""
 
 
 class Postings:
-    """The state of one index. An object that cannot be indexed stays under the values that it had."""
+    """The view behind an index."""
 
     def __init__(self, index: Index[Any]) -> None:
         self.keys: dict[str, set[str]] = {}
-        self.readers = Topics()
-        self.wanted = False
-        """Whether the last update had readers."""
-        self._values: dict[str, tuple[str, ...]] = {}
+        self.values: dict[str, tuple[str, ...]] = {}
         self._index = index
 
     def update(self, key: str, obj: Any) -> None:
         new = () if obj is None else tuple(set(strings(self._index.values(obj))))
-        old = self._values.pop(key, ())
-        if new:
-            self._values[key] = new
-        for value in old:
+        for value in self.values.pop(key, ()):
             self.keys[value].discard(key)
             if not self.keys[value]:
                 del self.keys[value]
+        if new:
+            self.values[key] = new
         for value in new:
             self.keys.setdefault(value, set()).add(key)
-        self.wanted = False
-        for value in {*old, *new}:
-            self.wanted |= self.readers.publish(value, key)
+
+
+class Derived:
+    """A view or an index, the objects that could not be given to it, and its readers."""
+
+    VALIDITY = object()
+    """The topic of objects that stop or start fitting their type. An index's values are topics too."""
+
+    def __init__(self, kind: Kind[Any], view: Any) -> None:
+        self.view = view
+        self.invalid: dict[str, InvalidObject] = {}
+        self.readers = Tracker()
+        self._kind = kind
+
+    def update(self, change: Change, raw: bytes | None) -> None:
+        """Raises what the view raises."""
+        key, was_invalid = change.key, self.invalid.pop(change.key, None)
+        filed = self._values(key)
+        try:
+            obj = raw and self._kind.decode(raw)
+        except InvalidObject as error:
+            self.invalid[key] = error.with_traceback(None)
+        else:
+            self.view.update(key, obj)
+        finally:
+            if was_invalid or key in self.invalid:
+                self.readers.notify(self.VALIDITY, change)
+            for value in {*filed, *self._values(key)}:
+                self.readers.notify(value, change)
+
+    def _values(self, key: str) -> tuple[str, ...]:
+        return self.view.values.get(key, ()) if isinstance(self.view, Postings) else ()

@@ -1,32 +1,37 @@
-"""The cache of one kind in one cluster: a store, the reflectors that fill it, and its readers."""
+"""The cache of one kind in one cluster: a store, the watchers that fill it, and its readers."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar, cast
+from typing import Any
 
 import anyio
 
 from quiesce.controller.api.client import Client
-from quiesce.controller.cache import reflector
-from quiesce.controller.cache.indexes import Index, Postings, View
+from quiesce.controller.cache.discovered import discover
+from quiesce.controller.cache.indexes import Derived
 from quiesce.controller.cache.queries import Queries
-from quiesce.controller.cache.reflector import Reflector, Transform
-from quiesce.controller.cache.served import Served
-from quiesce.controller.cache.store import Store
-from quiesce.controller.cache.tracking import Topics
-from quiesce.controller.errors import ConfigError, InvalidObject, QuiesceError, describe
+from quiesce.controller.cache.source import Source
+from quiesce.controller.cache.store import Store, version_of
+from quiesce.controller.cache.tracking import Change, Tracker
+from quiesce.controller.cache.watcher import Watcher, WatchSettings
+from quiesce.controller.errors import (
+    USER_ERRORS,
+    ConfigError,
+    InvalidObject,
+    NotServed,
+    QuiesceError,
+    describe,
+)
 from quiesce.controller.kinds import wire
 from quiesce.controller.kinds.kind import Kind
 from quiesce.controller.logs import log
 from quiesce.metrics import definitions as metrics
 
-V = TypeVar("V", bound=View[Any])
 
-
-class Informer(Served):
+class Informer(Source):
     """`namespaces` limits a namespaced kind, with one watch for each; empty means the whole cluster.
 
-    A `strict` informer is unreadable whenever its watch fails; others outlast an outage on what they have.
-    `transform` turns each object into what is stored: JSON that keeps its name, namespace, UID and version.
+    Each namespace is readable on its own, and the whole only when all are. A `strict` informer is unreadable
+    whenever its watch fails; others outlast an outage on what they have.
     """
 
     def __init__(
@@ -34,44 +39,57 @@ class Informer(Served):
         client: Client,
         kind: Kind[Any],
         namespaces: Sequence[str] = (),
-        idle: float | None = None,
+        settings: WatchSettings | None = None,
         strict: bool = False,
-        transform: Transform = bytes,
     ) -> None:
-        super().__init__(client, kind)
+        super().__init__()
+        self.kind = kind
+        self.optional = False
+        """Its CRD may well be missing."""
         self.store = Store()
-        self.reflectors: dict[str, Reflector] = {}
+        self.watchers: dict[str, Watcher] = {}
         self.namespaced = False
-        self.by_key = Topics()
+        self.by_key = Tracker()
         self.queries = Queries(self.store.items)
-        self._derived: dict[object, Any] = {}
+        self.on_restore: list[Callable[[], None]] = []
+        """Called when the server's versions have gone back."""
+        self._client = client
+        self._derived: dict[object, Derived] = {}
         self._strict = strict
-        self._transform = transform
+        self._settings = settings or WatchSettings()
         self._namespaces = [kind.scope.namespace] if kind.scope.namespace else namespaces
-        self._idle = idle or reflector.IDLE_TIMEOUT
 
     async def run(self) -> None:
-        await self._discover()
-        resource = self.resource
+        client, kind = self._client, self.kind
+        resource = await discover(client, kind, lambda error: self._report(False, error), self.optional)
         self.namespaced = resource.namespaced
         for namespace in (resource.namespaced and self._namespaces) or [""]:
-            self.reflectors[namespace] = Reflector(
-                self._client,
-                self.kind,
-                resource,
-                namespace,
-                self.store,
-                self._review,
-                self._idle,
-                self._transform,
+            self.watchers[namespace] = Watcher(
+                client, kind, resource, namespace, self.store, self._settings, self._review, self._restored
             )
         async with anyio.create_task_group() as tasks:
-            for each in self.reflectors.values():
+            for each in self.watchers.values():
                 tasks.start_soon(each.run)
 
-    def topics(self) -> list[Topics]:
-        indexes = (each.readers for each in self._derived.values() if isinstance(each, Postings))
-        return [self.waiting, self.by_key, *self.queries.readers.values(), *indexes]
+    @property
+    def settled(self) -> bool:
+        """Work can start: some of it is readable or the kind is not served, and no part is still filling."""
+        if self.readable or isinstance(self.error, NotServed):
+            return True
+        watchers = self.watchers.values()
+        return any(map(self._serves, watchers)) and all(each.readable or each.error for each in watchers)
+
+    def watcher_of(self, namespace: str) -> Watcher | None:
+        return self.watchers.get("") or self.watchers.get(namespace)
+
+    def problem(self, namespace: str) -> tuple[bool, QuiesceError | None]:
+        if not self.readable and (watcher := self.watchers.get(namespace)) and watcher.listed_at:
+            return not self._serves(watcher), watcher.error
+        return super().problem(namespace)
+
+    def trackers(self) -> list[Tracker]:
+        derived = (each.readers for each in self._derived.values())
+        return [self.waiting, self.by_key, *self.queries.readers.values(), *derived]
 
     def key(self, name: str, namespace: str) -> str:
         """The key to look for. Raises if this cache could not hold it, which must not read as absence."""
@@ -84,39 +102,35 @@ class Informer(Served):
     def covered(self, namespace: str) -> str:
         if not self.namespaced:
             return ""
-        if namespace and self._namespaces and namespace not in self.reflectors:
+        if namespace and self._namespaces and namespace not in self.watchers:
             raise ConfigError(
                 f"{self.kind.kind} is watched in {', '.join(self._namespaces)}, not in {namespace!r}: "
                 "add it to --namespace"
             )
         return namespace
 
-    async def reach(self, namespace: str, version: int) -> None:
-        """Wait until the watch that covers `namespace` has delivered this version."""
-        watch = self.reflectors.get("") or self.reflectors[self.covered(namespace)]
-        await watch.reach(version)
+    def change(self, key: str, raw: bytes | None) -> Change:
+        return Change(self.kind.group_kind, key, version_of(raw) if raw else "")
 
-    def postings(self, index: Index[Any]) -> Postings:
-        return self.derive(index, index.kind, lambda: Postings(index))
-
-    def derive(self, name: object, kind: Kind[Any], factory: Callable[[], V]) -> V:
+    def derive(self, name: object, kind: Kind[Any], factory: Callable[[], Any]) -> Derived:
         """The view called `name`, which is built on first use and then follows the store."""
         if name not in self._derived:
-            view = self._derived[name] = factory()
+            derived = self._derived[name] = Derived(kind, factory())
 
-            def follow(key: str, _: bytes | None, raw: bytes | None) -> bool:
+            def follow(key: str, _: bytes | None, raw: bytes | None) -> None:
                 try:
-                    view.update(key, raw and kind.decode(raw))
-                except Exception as error:
+                    derived.update(self.change(key, raw), raw)
+                except USER_ERRORS as error:
                     self.callback_failed("index or view", key, error)
-                return isinstance(view, Postings) and view.wanted
+                if key in derived.invalid:
+                    self.callback_failed("index or view", key, derived.invalid[key])
 
             for key, raw in self.store.items.items():
                 follow(key, None, raw)
             self.store.observers.append(follow)
-        return cast(V, self._derived[name])
+        return self._derived[name]
 
-    def callback_failed(self, role: str, key: str, error: Exception) -> None:
+    def callback_failed(self, role: str, key: str, error: BaseException) -> None:
         """Report a user's function that failed on one object. The others go on."""
         self._client.registry.series(metrics.CALLBACK_ERRORS, self.kind.kind).value += 1
         trace = None if isinstance(error, QuiesceError) else error
@@ -124,23 +138,23 @@ class Informer(Served):
             "callback failed", role=role, kind=self.kind.kind, key=key, error=describe(error), exc_info=trace
         )
 
-    def written(self, key: str, raw: bytes, meta: wire.Meta, deleted: bool) -> None:
+    def written(self, api_version: str, key: str, raw: bytes, meta: wire.Meta, deleted: bool) -> None:
         """Show what a write of ours did, unless the watch has got there first."""
-        watch = self.reflectors.get("") or self.reflectors.get(meta.namespace)
-        version = wire.ordinal(meta.resource_version)
-        if not watch or not version:
+        watcher, version = self.watcher_of(meta.namespace), wire.ordinal(meta.resource_version)
+        if not watcher or not version:
             return
-        behind = wire.ordinal(watch.version) < version
-        stored = self.store.items.get(key)
-        scope = self.kind.scope
+        behind = wire.ordinal(watcher.version) < version
+        stored, scope = self.store.items.get(key), self.kind.scope
         if deleted:
             if stored and (held := wire.meta_of(stored)).uid == meta.uid:
                 self.store.written(key, None, max(version, wire.ordinal(held.resource_version)), meta.uid)
             elif behind:
                 self.store.written(key, None, version, meta.uid)
-        elif behind and self._selects(meta, stored is not None):
+        elif not behind or not (scope.metadata_only or api_version == watcher.resource.api_version):
+            return  # only the server can convert it
+        elif scope.selects(raw, meta, in_doubt=stored is not None):
             self.store.written(key, wire.only_metadata(raw) if scope.metadata_only else raw, version)
-        elif behind and stored:
+        elif stored:
             self.store.written(key, None, version)
 
     def differs(self, key: str, raw: bytes) -> bool:
@@ -148,25 +162,28 @@ class Informer(Served):
         stored = self.store.items.get(key)
         if stored and raw.startswith(stored):  # a reply is its echo and a line break
             return False
-        meta = wire.meta_of(raw)
         if stored is None:
-            return self._selects(meta, False)
-        return wire.meta_of(stored).resource_version != meta.resource_version
+            return self.kind.scope.selects(raw, wire.meta_of(raw), in_doubt=False)
+        return wire.ordinal(version_of(stored)) > wire.ordinal(version_of(raw))
 
-    def _selects(self, meta: wire.Meta, stored: bool) -> bool:
-        """Whether the object belongs here. Only the server can judge most field selectors."""
-        scope = self.kind.scope
-        by_field = not scope.fields or stored or scope.fields == f"metadata.name={meta.name}"
-        return by_field and (not scope.labels or scope.labels.matches(meta.labels))
+    def _serves(self, watcher: Watcher) -> bool:
+        return watcher.readable and not (self._strict and watcher.error)
 
     def _review(self) -> None:
-        reflectors = self.reflectors.values()
-        error = next((each.error for each in reflectors if each.error), None)
-        readable = all(each.readable for each in reflectors) and not (error and self._strict)
-        if readable and self._publish not in self.store.observers:
+        watchers = self.watchers.values()
+        serving = tuple(map(self._serves, watchers))
+        if any(serving) and self._publish not in self.store.observers:
             self.store.observers.insert(0, self._publish)  # not before, so that the first list pays nothing
-        self._report(readable, error)
+        self._report(all(serving), next((each.error for each in watchers if each.error), None), serving)
 
-    def _publish(self, key: str, old: bytes | None, new: bytes | None) -> bool:
-        wanted = key in self.by_key and self.by_key.publish(key, key)
-        return self.queries.update(key, old, new) or wanted
+    def _restored(self) -> None:
+        for callback in self.on_restore:
+            callback()
+
+    def _publish(self, key: str, old: bytes | None, new: bytes | None) -> None:
+        if key in self.by_key.listeners:
+            self.by_key.notify(key, self.change(key, new))
+        if touched := self.queries.update(key, old, new):
+            change = self.change(key, new)
+            for tracker, selector in touched:
+                tracker.notify(selector, change)

@@ -4,21 +4,21 @@ Both cost what the answer does, not what the store holds. A label is indexed fro
 for one of its values.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import cast
 
-from quiesce.controller.cache.tracking import Topics
+from quiesce.controller.cache.tracking import Tracker
 from quiesce.controller.kinds import wire
 from quiesce.controller.kinds.selectors import Selector
 
 _NAMESPACE = ""
 """The namespace is indexed as one more label, under a key that no label has."""
-_NOBODY = Topics()
+_NOBODY = Tracker()
 
 
 class Queries:
     def __init__(self, items: Mapping[str, bytes]) -> None:
-        self.readers: dict[tuple[str, str, str], Topics] = {}
+        self.readers: dict[tuple[str, str, str], Tracker] = {}
         """Selectors by their namespace, and by one label and value that they require. Any may be empty."""
         self._items = items
         self._keys: dict[str, dict[str, set[str]]] = {}  # by label, then by value
@@ -40,35 +40,35 @@ class Queries:
         matches = Selector(tuple(rest)).matches
         return [key for key in keys if matches(wire.meta_of(self._items[key]).labels)] if rest else keys
 
-    def topics(self, namespace: str, selector: Selector) -> Topics:
+    def tracker(self, namespace: str, selector: Selector) -> Tracker:
         """Where a reader subscribes, at once, with `selector` as its topic."""
         self._labelled |= bool(selector)
         if len(self.readers) > self._prune_at:
-            self.readers = {place: topics for place, topics in self.readers.items() if topics}
+            self.readers = {place: each for place, each in self.readers.items() if each.listeners}
             self._prune_at = 2 * len(self.readers) + 64
         needed = [
             (r.key, *r.values) for r in selector.requirements if r.operator == "In" and not r.values[1:]
         ]
         label, value = min(needed, key=lambda pair: len(self._having(*pair)), default=("", ""))
-        return self.readers.setdefault((namespace, label, value), Topics())
+        return self.readers.setdefault((namespace, label, value), Tracker())
 
-    def update(self, key: str, old: bytes | None, new: bytes | None) -> bool:
-        """Take in a change of the store. Returns whether anybody had read what it touches."""
+    def update(self, key: str, old: bytes | None, new: bytes | None) -> list[tuple[Tracker, Selector]]:
+        """Take in a change of the store, and return the reads that it touches."""
         if not (self._keys or self.readers):
-            return False
+            return []
         before, after = self._labels(key, old), self._labels(key, new)
         if before != after:
             self._refile(key, before, after)
         versions = [labels for labels in (before, after) if labels]
         pairs = {pair for labels in versions for pair in labels.items() if pair[0] and pair[0] in self._keys}
-        wanted = False
+        touched = []
         for namespace in {"", versions[0][_NAMESPACE]}:
             for label, value in (("", ""), *pairs):
-                topics = self.readers.get((namespace, label, value)) or _NOBODY
-                for selector in topics:
-                    if any(map(cast(Selector, selector).matches, versions)):
-                        wanted |= topics.publish(selector, key)
-        return wanted
+                tracker = self.readers.get((namespace, label, value), _NOBODY)
+                for selector in cast("Iterable[Selector]", tracker.listeners):
+                    if any(map(selector.matches, versions)):
+                        touched.append((tracker, selector))
+        return touched
 
     def _having(self, label: str, value: str) -> set[str]:
         if label not in self._keys:

@@ -2,35 +2,31 @@
 
 import builtins
 import copy
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 from quiesce.controller.api.discovery import APIResource
 from quiesce.controller.cache.cache import Cache
-from quiesce.controller.cache.indexes import Index, View
+from quiesce.controller.cache.discovered import Discovered
+from quiesce.controller.cache.indexes import Derived, Index, Postings, View
 from quiesce.controller.cache.informer import Informer
 from quiesce.controller.cache.remote import ServerVersion
-from quiesce.controller.cache.served import Served
 from quiesce.controller.cache.source import Source
-from quiesce.controller.cache.tracking import Feed, Subscriber
-from quiesce.controller.errors import QuiesceError
+from quiesce.controller.cache.tracking import Reads
+from quiesce.controller.errors import InvalidObject, NotSynced
 from quiesce.controller.kinds import wire
 from quiesce.controller.kinds.kind import Kind, KindLike, as_kind, kind_of
 from quiesce.controller.kinds.objects import AnyObject
-from quiesce.controller.kinds.selectors import Labels, as_selector
+from quiesce.controller.kinds.selectors import EVERYTHING, Labels, as_selector
 
 T = TypeVar("T", bound=AnyObject)
 V = TypeVar("V", bound=View[Any])
 
 
-class NotSynced(QuiesceError):
-    """Another cluster's cache is still filling. Let it propagate: the key runs again when there is news."""
-
-
 @dataclass
 class Changes(Generic[T]):
-    """What happened to a set of objects since the key's last successful reconcile."""
+    """What happened to a set of objects since the key's last successful reconcile. Nothing is ever left out."""
 
     changed: list[T]
     removed: list[str]
@@ -40,119 +36,164 @@ class Changes(Generic[T]):
 
 
 class Reader:
-    """Each read gives the caller its own copy, and raises rather than answer from an incomplete view."""
+    """Reads one cluster's cache. `Context` has the same calls, and explains them.
 
-    __slots__ = ("_cache", "_namespace", "_patient", "_subscriber")
+    Each read gives the caller its own copy, shows this replica's own writes, and raises rather than answer
+    from an incomplete view.
+    """
 
-    def __init__(
-        self, cache: Cache, subscriber: Subscriber, namespace: str = "", patient: bool = True
-    ) -> None:
+    __slots__ = ("_cache", "_namespace", "_waits", "found", "reads")
+
+    def __init__(self, cache: Cache, reads: Reads, namespace: str = "", waits: bool = True) -> None:
+        self.reads = reads
+        self.found: dict[str, set[str]] = {}
+        """The keys of the objects that it has given out, by `Kind.group`."""
         self._cache = cache
-        self._subscriber = subscriber
         self._namespace = namespace
-        self._patient = patient
+        self._waits = waits
 
     async def get(self, kind: KindLike[T], name: str, namespace: str = "") -> T | None:
-        """One object, or `None` if it does not exist. The default namespace is the reconciled object's."""
-        kind = as_kind(kind)
-        informer = await self._informer(kind)
-        key = informer.key(name, namespace or self._namespace)
-        self._subscriber.subscribe(informer.by_key, key)
-        raw = informer.store.items.get(key)
-        return None if raw is None else kind.decode(raw)
+        kind, namespace = as_kind(kind), namespace or self._namespace
+        informer = await self.informer(kind, namespace)
+        key = informer.key(name, namespace)
+        self.reads.subscribe(informer.by_key, key)
+        found = self.found.setdefault(kind.group_kind, set())
+        if (raw := informer.store.items.get(key)) is None:
+            found.discard(key)
+            return None
+        found.add(key)
+        return kind.decode(raw)
 
     async def list(
-        self, kind: KindLike[T], namespace: str = "", *, labels: Labels = None
+        self, kind: KindLike[T], namespace: str = "", *, labels: Labels = None, skip_invalid: bool = False
     ) -> builtins.list[T]:
-        """The matching objects of one namespace, or of all, sorted by key."""
         kind, selector = as_kind(kind), as_selector(labels)
-        informer = await self._informer(kind)
+        informer = await self.informer(kind, namespace)
         namespace = informer.covered(namespace)
-        self._subscriber.subscribe(informer.queries.topics(namespace, selector), selector)
-        return [
-            kind.decode(informer.store.items[key]) for key in informer.queries.select(namespace, selector)
-        ]
+        self.reads.subscribe(informer.queries.tracker(namespace, selector), selector)
+        return self._decode(kind, informer, informer.queries.select(namespace, selector), skip_invalid)
 
-    async def lookup(self, index: Index[T], value: str) -> builtins.list[T]:
-        """The objects that `index` files under `value`, sorted by key."""
-        keys = await self.keys(index, value)
-        items = self._cache.informer(index.kind).store.items
-        return [index.kind.decode(items[key]) for key in keys]
+    async def follow(
+        self, kind: KindLike[T], namespace: str = "", *, name: str = "", labels: Labels = None
+    ) -> None:
+        """Track what `get` of this name, or else `list`, would read. Nothing is read, and nothing waited for."""
+        informer = self._cache.informer(as_kind(kind))
+        if informer.problem(namespace)[0]:
+            self.reads.subscribe(informer.waiting, None)
+        elif name:
+            self.reads.subscribe(informer.by_key, informer.key(name, namespace or self._namespace))
+        else:
+            selector = as_selector(labels)
+            self.reads.subscribe(informer.queries.tracker(informer.covered(namespace), selector), selector)
 
-    async def keys(self, index: Index[Any], value: str) -> builtins.list[str]:
-        """Like `lookup`, but only the keys: nothing is decoded."""
-        postings = (await self._informer(index.kind)).postings(index)
-        self._subscriber.subscribe(postings.readers, value)
-        return sorted(postings.keys.get(value, ()))
+    async def lookup(self, index: Index[T], value: str, *, skip_invalid: bool = False) -> builtins.list[T]:
+        keys = await self.keys(index, value, skip_invalid=skip_invalid)
+        return self._decode(index.kind, self._cache.informer(index.kind), keys, skip_invalid)
+
+    async def keys(self, index: Index[Any], value: str, *, skip_invalid: bool = False) -> builtins.list[str]:
+        derived = (await self.informer(index.kind)).derive(index, index.kind, lambda: Postings(index))
+        self.reads.subscribe(derived.readers, value)
+        self._check(derived, skip_invalid)
+        keys = sorted(derived.view.keys.get(value, ()))
+        return [key for key in keys if key not in derived.invalid] if derived.invalid else keys
 
     async def changes(
-        self, kind: KindLike[T], namespace: str = "", *, labels: Labels = None, cursor: Hashable = None
+        self,
+        kind: KindLike[T],
+        namespace: str = "",
+        *,
+        labels: Labels = None,
+        cursor: Hashable = None,
+        skip_invalid: bool = False,
     ) -> Changes[T]:
-        """Like `list`, but only what changed. Keep what you derive from it in `ctx.memo`.
-
-        Call it in every reconcile: after a successful one that did not, it starts over. So does a
-        new `cursor`, which tells apart several followers of one query.
-        """
         kind, selector = as_kind(kind), as_selector(labels)
-        informer = await self._informer(kind)
-        namespace = informer.covered(namespace)
-        feeds = self._subscriber.feeds = self._subscriber.feeds or {}
-        name = (informer, namespace, selector, cursor)
-        if name not in feeds:
-            feeds[name] = Feed(self._subscriber, informer.queries.topics(namespace, selector), selector)
-        feed, items = feeds[name], informer.store.items
-        taken = feed.take()
-        keys = sorted(taken - {""}) if feed.started else informer.queries.select(namespace, selector)
-        changes: Changes[T] = Changes([], [], reset=not feed.started)
-        for key in keys:
-            raw = items.get(key)
-            if raw and (changes.reset or not selector or selector.matches(wire.meta_of(raw).labels)):
-                changes.changed.append(kind.decode(raw))
-            else:
-                changes.removed.append(key)
-        return changes
+        informer = await self.informer(kind, namespace)
+        namespace, items = informer.covered(namespace), informer.store.items
+        tracker = informer.queries.tracker(namespace, selector)
+        feed = self.reads.feed((informer, namespace, selector, cursor), tracker, selector)
+        keys = sorted(feed.take())
+        if not feed.started:
+            keys = informer.queries.select(namespace, selector)
+            return Changes(self._decode(kind, informer, keys, skip_invalid), [], reset=True)
+        present = [
+            k
+            for k in keys
+            if k in items and (not selector or selector.matches(wire.meta_of(items[k]).labels))
+        ]
+        changed = self._decode(kind, informer, present, skip_invalid)
+        return Changes(changed, sorted(set(keys) - {each.key for each in changed}), reset=False)
 
-    async def view(self, kind: KindLike[T], factory: Callable[[], V]) -> V:
-        """The process's one `factory()`, which is fed every object of `kind` and each change, ours at once.
-
-        Reading it is not tracked: use `watches` or another read to have the key run again.
-        """
+    async def view(
+        self,
+        kind: KindLike[T],
+        factory: Callable[[], V],
+        *,
+        track: bool | Iterable[str] = True,
+        skip_invalid: bool = False,
+    ) -> V:
         kind = as_kind(kind)
-        informer = await self._informer(kind)
+        informer = await self.informer(kind)
         informer.pinned = True
-        return informer.derive((factory, kind.model), kind, factory)
+        derived = informer.derive((factory, kind.model), kind, factory)
+        if track is True:
+            self.reads.subscribe(informer.queries.tracker("", EVERYTHING), EVERYTHING)
+        for key in () if isinstance(track, bool) else track:
+            self.reads.subscribe(informer.by_key, key)
+        self._check(derived, skip_invalid)
+        return cast(V, derived.view)
 
     async def caught_up(self, obj: AnyObject) -> None:
-        """Wait until the cache holds every change of `obj`'s kind, in its namespace, up to its version.
-
-        Pass what a write returned: reads then show all that others wrote before it.
-        """
-        await (await self._informer(kind_of(obj))).reach(obj.namespace, wire.ordinal(obj.resource_version))
+        informer = await self.informer(kind_of(obj), obj.namespace)
+        watcher = informer.watcher_of(informer.covered(obj.namespace))
+        assert watcher
+        await watcher.reach(wire.ordinal(obj.resource_version))
 
     async def discover(self, kind: KindLike[T]) -> APIResource:
-        """How the server serves `kind`: its plural, scope and verbs. No object is cached for this."""
         kind = as_kind(kind)
-        source = self._cache.source((Served, kind.gvk), lambda: Served(self._cache.client, kind))
-        await self._ready(source)
+        source = self._cache.source((Discovered, kind.gvk), lambda: Discovered(self._cache.client, kind))
+        await self._wait_for(source, "")
+        assert source.resource
         return source.resource
 
     async def server_version(self) -> str:
-        """The API server's version, such as `v1.34.3`. A change is noticed within 30 s."""
         source = self._cache.source(ServerVersion, lambda: ServerVersion(self._cache.client))
-        await self._ready(source)
-        self._subscriber.subscribe(source.waiting, None)
+        await self._wait_for(source, "")
+        self.reads.subscribe(source.waiting, None)
         return source.value
 
-    async def _informer(self, kind: Kind[Any]) -> Informer:
+    async def informer(self, kind: Kind[Any], namespace: str = "") -> Informer:
+        """The informer of `kind`, once it can be read for this namespace, or for all."""
         informer = self._cache.informer(kind)
         if not informer.readable:
-            await self._ready(informer)
+            await self._wait_for(informer, namespace)
         return informer
 
-    async def _ready(self, source: Source) -> None:
-        while not source.readable:
-            if source.error or not self._patient:
-                self._subscriber.subscribe(source.waiting, None)
+    async def _wait_for(self, source: Source, namespace: str) -> None:
+        while True:
+            unreadable, error = source.problem(namespace)
+            if not unreadable:
+                return
+            if error or not self._waits:
+                self.reads.subscribe(source.waiting, None)
                 # A copy: raising one instance again and again would grow its traceback for ever.
-                raise copy.copy(source.error) if source.error else NotSynced("the cache is still filling")
+                raise copy.copy(error) if error else NotSynced("the cache is still filling")
             await source.changed()
+
+    def _check(self, derived: Derived, skip_invalid: bool) -> None:
+        if not skip_invalid:
+            self.reads.subscribe(derived.readers, Derived.VALIDITY)
+            if derived.invalid:
+                raise copy.copy(derived.invalid[min(derived.invalid)])
+
+    def _decode(
+        self, kind: Kind[T], informer: Informer, keys: builtins.list[str], skip_invalid: bool
+    ) -> builtins.list[T]:
+        self.found.setdefault(kind.group_kind, set()).update(keys)
+        items, objects = informer.store.items, []
+        for key in keys:
+            try:
+                objects.append(kind.decode(items[key]))
+            except InvalidObject:
+                if not skip_invalid:
+                    raise
+        return objects

@@ -12,9 +12,10 @@ from quiesce.controller.api.connections import Gate
 from quiesce.controller.api.credentials import Credentials
 from quiesce.controller.api.transport import Transport
 from quiesce.controller.cache.cache import Cache
+from quiesce.controller.cache.discovered import RETRY
 from quiesce.controller.cache.informer import Informer
-from quiesce.controller.cache.reflector import RETRY
 from quiesce.controller.cache.source import Source
+from quiesce.controller.cache.watcher import WatchSettings
 from quiesce.controller.errors import QuiesceError, Unreachable
 from quiesce.metrics import Registry
 
@@ -53,12 +54,13 @@ class ServerVersion(Source):
             else:
                 self._report(True, None)
                 if self.value != previous:
-                    self.waiting.publish(None, "")
+                    self.waiting.notify()
                 return
 
 
 class Remotes:
-    def __init__(self, tasks: TaskGroup, registry: Registry) -> None:
+    def __init__(self, tasks: TaskGroup, registry: Registry, settings: WatchSettings) -> None:
+        self._settings = settings
         self.caches: dict[bytes, Cache] = {}
         self._used: set[bytes] = set()
         self._gate = Gate()
@@ -77,7 +79,7 @@ class Remotes:
             await credentials.reload(None)
             if name not in self.caches:
                 client = Client(Transport(credentials, self._registry, "remote", self._gate))
-                self.caches[name] = Cache(client, self._tasks, strict=True)
+                self.caches[name] = Cache(client, self._tasks, settings=self._settings, strict=True)
         self._used.add(name)
         return self.caches[name]
 

@@ -1,15 +1,16 @@
 """What a reader waits on before it may trust a cache."""
 
 import asyncio
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 
 import anyio
 
-from quiesce.controller.cache.tracking import Topics
+from quiesce.controller.cache.tracking import Tracker
 from quiesce.controller.errors import QuiesceError
 
 
-class Source:
+class Source(ABC):
     """Something that is kept current in the background, and stopped when nobody reads it."""
 
     def __init__(self) -> None:
@@ -17,33 +18,37 @@ class Source:
         self.error: QuiesceError | None = None
         """Why it is not current. It may still be readable: a cache outlasts a short outage."""
         self.on_state: list[Callable[[], None]] = []
-        self.waiting = Topics()
-        """Readers that found it unreadable, under the topic `None`."""
+        self.waiting = Tracker()
+        """Readers that found it unreadable."""
         self.pinned = False
         self.used = True
         self.scope = anyio.CancelScope()
+        self._answers: object = None
         self._changed = asyncio.Event()
 
-    async def run(self) -> None:
-        raise NotImplementedError
+    @abstractmethod
+    async def run(self) -> None: ...
 
-    def topics(self) -> list[Topics]:
+    def trackers(self) -> list[Tracker]:
         return [self.waiting]
+
+    def problem(self, namespace: str) -> tuple[bool, QuiesceError | None]:
+        """Whether it cannot be read for this namespace, and the cause, if it is not just filling."""
+        return not self.readable, self.error
 
     async def changed(self) -> None:
         """Wait for the next report of `readable` and `error`."""
         await self._changed.wait()
 
-    def _report(self, readable: bool, error: QuiesceError | None) -> None:
-        news = readable != self.readable or (not readable and type(error) is not type(self.error))
+    def _report(self, readable: bool, error: QuiesceError | None, parts: object = None) -> None:
+        """`parts` tells apart the ways in which it can be readable in part."""
+        answers = readable or (type(error), parts)
+        news, self._answers = answers != self._answers, answers
         self.readable, self.error = readable, error
         self._changed.set()
         self._changed = asyncio.Event()
-        if news:
-            # Every reader would now get another answer: an error for a result, or the reverse.
-            for topics in self.topics():
-                for listeners in topics.values():
-                    for listener in listeners:
-                        listener.notify("")
+        if news:  # every reader may now get another answer: an error for a result, or the reverse
+            for tracker in self.trackers():
+                tracker.notify_all()
         for callback in self.on_state:
             callback()

@@ -5,16 +5,13 @@ still on their way are then ignored. So the view of an object never moves back i
 """
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
 from quiesce.controller.kinds import wire
 
-Observer: TypeAlias = Callable[[str, bytes | None, bytes | None], bool | None]
-"""Called with the key, the old bytes and the new bytes, once the store holds the latter. Must not raise.
-
-It returns true if the change gave somebody work.
-"""
+Observer: TypeAlias = Callable[[str, bytes | None, bytes | None], None]
+"""Called with the key, the old bytes and the new bytes, once the store holds the latter. Must not raise."""
 
 _AHEAD_AT_MOST = 900.0
 
@@ -32,20 +29,20 @@ class Store:
         self.observers: list[Observer] = []
         self._ahead: dict[str, _Ahead] = {}
 
-    def watched(self, key: str, raw: bytes, version: str, deleted: bool) -> bool:
-        """Take in a watch event. Returns whether it gave somebody work."""
+    def watched(self, key: str, raw: bytes, version: str, deleted: bool) -> None:
+        """Take in a watch event."""
         if self._ahead and (ahead := self._ahead.get(key)):
             place = wire.ordinal(version)
             if ahead.deleted_uid and wire.meta_of(raw).uid == ahead.deleted_uid:
                 if deleted:
                     del self._ahead[key]
-                return False
+                return
             if place < ahead.version:
-                return False
+                return
             del self._ahead[key]
             if place == ahead.version and not deleted:
-                return False  # the echo of our own write
-        return self._set(key, None if deleted else raw)
+                return  # the echo of our own write
+        self._set(key, None if deleted else raw)
 
     def written(self, key: str, raw: bytes | None, version: int, deleted_uid: str = "") -> None:
         """Take in what a write of ours did, before the watch reports it."""
@@ -54,9 +51,10 @@ class Store:
             self._ahead[key] = _Ahead(version, deleted_uid, time.monotonic())
             self._replace(key, raw)
 
-    def listed(self, found: dict[str, bytes], known: Iterable[str], version: int, started: float) -> None:
-        """Take in a complete list as a diff. `known` are the stored keys that the list covers."""
-        vanished = [key for key in known if key not in found]
+    def listed(self, found: dict[str, bytes], namespace: str, version: int, started: float) -> None:
+        """Take in a complete list of one namespace, or of all, as a diff."""
+        prefix = f"{namespace}/" if namespace else ""
+        vanished = [key for key in self.items if key not in found and key.startswith(prefix)]
         newer = {
             key
             for key, ahead in self._ahead.items()
@@ -64,12 +62,10 @@ class Store:
             # A namesake in the list that is newer than the object we deleted has replaced it.
             if not (ahead.deleted_uid and key in found and _replaces(found[key], ahead))
         }
+        self._ahead = {k: ahead for k, ahead in self._ahead.items() if k in newer or not k.startswith(prefix)}
         for key in vanished:
             if key not in newer:
-                self._ahead.pop(key, None)
                 self._set(key, None)
-        for key in (self._ahead.keys() & found.keys()) - newer:
-            del self._ahead[key]
         if not (self.observers or newer):  # a first list, which nobody can have read
             self.items.update(found)
             return
@@ -90,17 +86,18 @@ class Store:
             self._set(key, None)  # another object under the same name: a delete, then an add
         self._set(key, raw)
 
-    def _set(self, key: str, raw: bytes | None) -> bool:
+    def _set(self, key: str, raw: bytes | None) -> None:
         if raw is not None:
             old = self.items.get(key)
             self.items[key] = raw
         elif (old := self.items.pop(key, None)) is None:
-            return False
-        wanted = False
+            return
         for observer in self.observers:
-            if observer(key, old, raw):
-                wanted = True
-        return wanted
+            observer(key, old, raw)
+
+
+def version_of(raw: bytes) -> str:
+    return wire.identify(raw).metadata.resource_version
 
 
 def _replaces(raw: bytes, ahead: _Ahead) -> bool:

@@ -1,110 +1,187 @@
-"""Who read what, so that a change runs the right keys again."""
+"""Who read what, so that a change runs the right keys again.
+
+Whatever can be read has a `Tracker`. Whoever reads has `Reads`, which subscribe to a tracker's topics: an
+object's key, a selector, an index value, or a topic of the user's own.
+"""
 
 from collections.abc import Callable, Hashable
-from typing import Any, Protocol
+from typing import NamedTuple, Protocol
+
+
+class Change(NamedTuple):
+    """One version of one object."""
+
+    kind: str
+    """As `Kind.group`."""
+    key: str
+    version: str
+    """Empty if the object has gone."""
+
+
+UNKNOWN = Change("", "", "")
+"""Anything may have changed."""
 
 
 class Listener(Protocol):
-    def notify(self, key: str) -> None:
-        """The object `key` changed; or, if `key` is empty, anything may have."""
+    def notify(self, change: Change) -> None: ...
 
 
-class Topics(dict[Hashable, set[Listener]]):
-    """Listeners by what they read: a key, a selector or an index value. No set is ever empty."""
+class Tracker:
+    """Runs again the keys that depend on something of your own, such as a part of a view.
 
-    __slots__ = ()
+    A reconcile calls `ctx.track(tracker, topic)`, and `tracker.notify(topic)` then runs its key again. As with
+    any read, that lasts until the key's next reconcile starts. Use it from the event loop.
+    """
 
-    def publish(self, topic: Hashable, key: str) -> bool:
-        """Returns whether anybody listened."""
-        for listener in self.get(topic, ()):
-            listener.notify(key)
-        return topic in self
+    __slots__ = ("listeners",)
+
+    def __init__(self) -> None:
+        self.listeners: dict[Hashable, set[Listener]] = {}
+        """By topic. No set is ever empty."""
+
+    def notify(self, topic: Hashable = None, change: Change = UNKNOWN) -> None:
+        for listener in self.listeners.get(topic, ()):
+            listener.notify(change)
+
+    def is_tracked(self, topic: Hashable = None) -> bool:
+        return topic in self.listeners
+
+    def notify_all(self) -> None:
+        for topic in self.listeners:
+            self.notify(topic)
 
     def leave(self, topic: Hashable, listener: Listener) -> None:
-        listeners = self.get(topic)
-        if listeners is not None:
+        if (listeners := self.listeners.get(topic)) is not None:
             listeners.discard(listener)
             if not listeners:
-                del self[topic]
+                del self.listeners[topic]
 
 
-class Subscriber:
-    """One reconcile key's subscriptions. They are dropped when a reconcile starts, and made as it reads."""
+class Reads:
+    """What one key, or one part of its work, has read. `wake(name, change)` is called when any of it changes."""
 
-    __slots__ = ("_topics", "_wake", "changed", "feeds", "key")
+    __slots__ = ("_subscriptions", "_wake", "changed", "feeds", "name")
 
-    def __init__(self, key: str, wake: Callable[[str], None]) -> None:
-        self.key = key
+    def __init__(self, name: Hashable, wake: Callable[..., None]) -> None:
+        self.name = name
         self.changed: set[str] | None = None
-        """The objects that changed since the last reconcile began, if that is known."""
+        """The keys of the objects that changed since they were last taken, if that is known."""
         self.feeds: dict[Hashable, Feed] | None = None
         self._wake = wake
-        self._topics: list[tuple[Topics, Hashable]] = []
+        self._subscriptions: list[tuple[Tracker, Hashable]] = []
 
-    def notify(self, key: str) -> None:
-        self.note(key)
-        self._wake(self.key)
-
-    def note(self, key: str) -> None:
-        if not key:
+    def notify(self, change: Change) -> None:
+        if not change.key:
             self.changed = None
         elif self.changed is not None:
-            self.changed.add(key)
+            self.changed.add(change.key)
+        self._wake(self.name, change)
 
-    def subscribe(self, topics: Topics, topic: Hashable) -> None:
-        listeners = topics.get(topic)
+    def take_changed(self) -> set[str] | None:
+        changed, self.changed = self.changed, set()
+        return changed
+
+    def subscribe(self, tracker: Tracker, topic: Hashable) -> None:
+        listeners = tracker.listeners.get(topic)
         if listeners is None:
-            topics[topic] = {self}
+            tracker.listeners[topic] = {self}
         elif self in listeners:
             return
         else:
             listeners.add(self)
-        self._topics.append((topics, topic))
+        self._subscriptions.append((tracker, topic))
 
-    def unsubscribe(self) -> None:
-        for topics, topic in self._topics:
-            topics.leave(topic, self)
-        self._topics.clear()
+    def unsubscribe(self, heir: "Reads | None" = None) -> None:
+        for tracker, topic in self._subscriptions:
+            tracker.leave(topic, self)
+            if heir:
+                heir.subscribe(tracker, topic)
+        self._subscriptions.clear()
 
-    def settle(self, succeeded: bool, keep: bool) -> None:
-        """End a reconcile: a failed one gets its changes again; a good one keeps only the feeds it read."""
-        for name, feed in list((self.feeds or {}).items()):
-            if feed.taken is None:
-                if succeeded and not keep:
-                    self._drop(name)
-            elif succeeded:
-                feed.started = True
-            else:
-                feed.pending |= feed.taken
-            feed.taken = None
+    def feed(self, name: Hashable, tracker: Tracker, topic: Hashable) -> "Feed":
+        if self.feeds is None:
+            self.feeds = {}
+        if name not in self.feeds:
+            self.feeds[name] = Feed(self, tracker, topic)
+        return self.feeds[name]
+
+    def settle_feeds(self, succeeded: bool, keep_unread: bool) -> None:
+        """End a reconcile: a failed one gets its changes again; a good one keeps only the feeds that it read."""
+        feeds = self.feeds or {}
+        for name, feed in list(feeds.items()):
+            if feed.taken is not None:
+                feed.settle(succeeded)
+            elif succeeded and not keep_unread:
+                feeds.pop(name).close()
 
     def close(self) -> None:
         self.unsubscribe()
-        for name in list(self.feeds or ()):
-            self._drop(name)
-
-    def _drop(self, name: Hashable) -> None:
-        assert self.feeds
-        feed = self.feeds.pop(name)
-        feed.topics.leave(feed.topic, feed)
+        while self.feeds:
+            self.feeds.popitem()[1].close()
 
 
 class Feed:
-    """The keys that changed under one query since a subscriber's last good reconcile."""
+    """The keys that changed under one query since its reader's last good reconcile."""
 
-    def __init__(self, subscriber: Subscriber, topics: Topics, topic: Any) -> None:
-        self.topics = topics
-        self.topic = topic
+    def __init__(self, reads: Reads, tracker: Tracker, topic: Hashable) -> None:
         self.started = False
-        self.pending: set[str] = set()
         self.taken: set[str] | None = None
-        self._subscriber = subscriber
-        topics.setdefault(topic, set()).add(self)
+        """By the reconcile that is running."""
+        self._pending: set[str] = set()
+        self._reads = reads
+        self._tracker = tracker
+        self._topic = topic
+        tracker.listeners.setdefault(topic, set()).add(self)
 
-    def notify(self, key: str) -> None:
-        self.pending.add(key)
-        self._subscriber.notify(key)
+    def notify(self, change: Change) -> None:
+        if change.key:
+            self._pending.add(change.key)
+        self._reads.notify(change)
 
     def take(self) -> set[str]:
-        self.taken, self.pending = (self.taken or set()) | self.pending, set()
+        self.taken, self._pending = (self.taken or set()) | self._pending, set()
         return self.taken
+
+    def settle(self, succeeded: bool) -> None:
+        if succeeded:
+            self.started = True
+        else:
+            self._pending |= self.taken or set()
+        self.taken = None
+
+    def close(self) -> None:
+        self._tracker.leave(self._topic, self)
+
+
+class Parts:
+    """The reads of each part of one key's work. They last until the part forgets them."""
+
+    def __init__(self, key: Reads) -> None:
+        self._key = key
+        self._reads: dict[Hashable, Reads] = {}
+        self._changed: dict[Hashable, Reads] = {}
+
+    def reads_of(self, part: Hashable) -> Reads:
+        if part not in self._reads:
+            self._reads[part] = Reads(part, self._wake)
+            self._reads[part].take_changed()
+        return self._reads[part]
+
+    def forget(self, part: Hashable, heir: Hashable = None) -> None:
+        if reads := self._reads.pop(part, None):
+            inherited = None if heir is None else self.reads_of(heir)
+            reads.unsubscribe(inherited)
+            if self._changed.pop(part, None) and inherited:
+                inherited.notify(UNKNOWN)
+
+    def take_changed(self) -> dict[Hashable, set[str] | None]:
+        changed, self._changed = self._changed, {}
+        return {part: reads.take_changed() for part, reads in changed.items()}
+
+    def close(self) -> None:
+        for part in list(self._reads):
+            self.forget(part)
+
+    def _wake(self, part: Hashable, change: Change) -> None:
+        self._changed[part] = self._reads[part]
+        self._key.notify(change)

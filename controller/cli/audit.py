@@ -103,12 +103,13 @@ async def _audit(
     from quiesce.controller.audit import command
     from quiesce.controller.audit.auditor import Coverage
     from quiesce.controller.runtime.options import check_name
+    from quiesce.controller.signals import on_signal
 
     for name in namespaces or ():
         check_name("the namespace", name)
     stop = anyio.CancelScope()
     async with Client.connect(kubeconfig, context) as client, anyio.create_task_group() as tasks:
-        tasks.start_soon(common.on_signal, stop.cancel)
+        tasks.start_soon(on_signal, stop.cancel)
         where = [client.namespace or "default"] if namespaces is None else namespaces
         report = await command.run(
             client, Coverage(resources, where, cluster_scoped=not namespaces), settings, stop

@@ -11,9 +11,6 @@ if TYPE_CHECKING:
 
 V = TypeVar("V")
 
-SAME_SIGNAL_WITHIN = 0.5
-"""Wrappers such as `timeout` send one signal twice: to their child, and to its process group."""
-
 
 def option(name: str, help: str, *aliases: str, metavar: str | None = None) -> Any:
     """`--NAME`, which can also be given as `QUIESCE_NAME`."""
@@ -72,22 +69,6 @@ def run_async(main: Callable[[], Awaitable[V]]) -> V:
     import anyio
 
     return anyio.run(main, backend_options={"use_uvloop": sys.platform != "win32"})
-
-
-async def on_signal(stop: Callable[[], object]) -> None:
-    """Call `stop` on Ctrl-C or SIGTERM. A later one ends the process at once."""
-    import os
-    import signal
-
-    import anyio
-
-    with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
-        await anext(signals)
-        stop()
-        repeats_until = anyio.current_time() + SAME_SIGNAL_WITHIN
-        async for number in signals:
-            if anyio.current_time() > repeats_until:
-                os._exit(128 + number)
 
 
 def print_yaml(manifests: Iterable[Mapping[str, Any]]) -> None:

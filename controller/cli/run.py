@@ -16,11 +16,17 @@ def run(
     namespace: common.Namespaces = None,
     workers: Annotated[int, option("workers", "Reconciles at once, for each controller.")] = 8,
     shard_key: Annotated[str, option("shard-key", "The static shard to serve.", metavar="KEY")] = "",
-    leader_election_id: common.ElectionId = "quiesce",
+    leader_election_id: common.ElectionId = "",
     leader_election_namespace: common.ElectionNamespace = "",
     lease_duration: Annotated[
         str, option("lease-duration", "How long a crashed replica's work waits.", metavar="TIME")
     ] = "15s",
+    stuck_after: Annotated[
+        str, option("stuck-after", "How long one call may block the event loop.", metavar="TIME")
+    ] = "60s",
+    watch_timeout: Annotated[
+        str, option("watch-timeout", "The silence after which a watch counts as broken.", metavar="TIME")
+    ] = "90s",
     metrics_bind_address: Annotated[
         str, option("metrics-bind-address", "For /metrics; 0 is off.", metavar="ADDRESS")
     ] = ":8080",
@@ -47,16 +53,13 @@ def run(
     import anyio
 
     _import_structlog_without_rich()
-    from quiesce.controller import ConfigError, Manager, Options, parse_duration
+    from quiesce.controller import Manager, Options
     from quiesce.controller.logs import configure_logging
     from quiesce.controller.runtime.loading import load
+    from quiesce.controller.signals import on_signal
 
     configure_logging(log_level, log_format)
     sources, flags = _split_flags(sources or [])
-    try:
-        lease_seconds = parse_duration(lease_duration)
-    except ValueError as error:
-        raise ConfigError(f"--lease-duration: {error}") from None
     options = Options(
         kubeconfig=kubeconfig,
         context=context,
@@ -65,7 +68,9 @@ def run(
         shard_key=shard_key,
         leader_election_id=leader_election_id,
         leader_election_namespace=leader_election_namespace,
-        lease_duration=lease_seconds,
+        lease_duration=_seconds("--lease-duration", lease_duration),
+        stuck_after=_seconds("--stuck-after", stuck_after),
+        watch_timeout=_seconds("--watch-timeout", watch_timeout),
         metrics_bind_address=metrics_bind_address,
         health_probe_bind_address=health_probe_bind_address,
         webhook_bind_address=webhook_bind_address,
@@ -79,11 +84,20 @@ def run(
     async def main() -> None:
         manager = Manager(components, options)
         async with anyio.create_task_group() as tasks:
-            tasks.start_soon(common.on_signal, manager.stop)
+            tasks.start_soon(on_signal, manager.stop)
             await manager.run()
             tasks.cancel_scope.cancel()
 
     common.run_async(main)
+
+
+def _seconds(flag: str, text: str) -> float:
+    from quiesce.controller import ConfigError, parse_duration
+
+    try:
+        return parse_duration(text)
+    except ValueError as error:
+        raise ConfigError(f"{flag}: {error}") from None
 
 
 def _import_structlog_without_rich() -> None:

@@ -26,7 +26,7 @@ def shards(
     import msgspec
 
     from quiesce.controller import Client, Forbidden, Lease, QuiesceError
-    from quiesce.controller.cache.reflector import explain
+    from quiesce.controller.cache.discovered import explain
     from quiesce.controller.coordination.survey import survey
 
     async def read() -> list["RingState"]:

@@ -3,98 +3,80 @@
 The assignment is stored in the leader's Lease and written with the same compare-and-swap that renews it.
 """
 
-import time
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 from quiesce.controller.coordination import records
-from quiesce.controller.coordination.leases import Alarm, Leases
-from quiesce.controller.coordination.membership import Membership
-from quiesce.controller.coordination.partitions import Assignment, assign
-from quiesce.controller.errors import QuiesceError
-from quiesce.controller.kinds.builtin import Lease
+from quiesce.controller.coordination.messages import WriteLease
+from quiesce.controller.coordination.partitions import Assignment
+from quiesce.controller.coordination.records import Seat
 from quiesce.controller.kinds.objects import Object
-from quiesce.controller.kinds.units import timestamp
 from quiesce.controller.kinds.wire import ordinal
-from quiesce.controller.logs import log
 
 
 class Election:
-    def __init__(self, leases: Leases, membership: Membership, changed: Callable[[], None]) -> None:
+    def __init__(self, seat: Seat) -> None:
         self.assignment: Assignment = {}
         """The last one seen. Members keep to it while there is no leader."""
-        self.alarm = Alarm()
-        self._leases = leases
-        self._membership = membership
-        self._changed = changed
+        self.readable = False
+        self.writing_since: float | None = None
+        self._seat = seat
         self._lease: Object | None = None
-        self._observed = 0.0
+        self._observed = self._retry_at = 0.0
         self._renewed = float("-inf")
-        self._resigned = False
-        self.informer = leases.informer(Lease.named(leases.ring, leases.namespace))
-        self.informer.store.observers.append(self._observe)
-        self.informer.on_state.append(self.alarm.ring)
 
     @property
-    def leading(self) -> bool:
-        return self._holding and time.monotonic() < self._renewed + self._leases.timing.deadline
-
-    def resign(self) -> None:
-        """Make `run` release the Lease and return."""
-        self._resigned = True
-        self.alarm.ring()
-
-    async def run(self) -> None:
-        while not self._resigned:
-            until = time.monotonic() + self._leases.timing.retry
-            if self.informer.readable and self._membership.fresh:
-                with suppress(QuiesceError):  # lost the race, or reported by `Leases`
-                    until = await self._step()
-            await self.alarm.wait(until)
-        if self._holding:
-            with suppress(QuiesceError):
-                await self._write({"holderIdentity": "", "leaseDurationSeconds": 1}, self.assignment)
+    def holding(self) -> bool:
+        return self._lease is not None and records.holder_of(self._lease) == self._seat.identity
 
     @property
-    def _holding(self) -> bool:
-        return self._lease is not None and records.holder_of(self._lease) == self._leases.identity
+    def leading_until(self) -> float:
+        return self._renewed + self._seat.timing.deadline if self.holding else 0.0
 
-    async def _step(self) -> float:
-        """Take, or keep, the lead if we may. Returns when to look again."""
-        lease, retry = self._lease, self._leases.timing.retry
-        if lease and not self._holding and records.holder_of(lease):
-            expires = self._observed + records.duration_of(lease)
-            if time.monotonic() < expires:
-                return expires
-        members = {name: member.record.runs for name, member in self._membership.live().items()}
-        assignment = assign(self.assignment, members | {self._leases.identity: self._membership.record.runs})
-        if not self._holding:
-            transitions = lease.at("spec", "leaseTransitions", default=0) + 1 if lease else 0
-            await self._write(
-                {"acquireTime": timestamp(micro=True), "leaseTransitions": transitions}, assignment
-            )
-            log.info("leading", ring=self._leases.ring)
-        elif assignment != self.assignment or time.monotonic() >= self._renewed + retry:
-            await self._write({}, assignment)
-            await self._membership.prune()
-        return self._renewed + retry
+    @property
+    def due_at(self) -> float:
+        """When there will be something to write, if nothing happens meanwhile."""
+        if self.holding:
+            return max(self._retry_at, self._renewed + self._seat.timing.retry)
+        if self._lease and records.holder_of(self._lease):
+            return max(self._retry_at, self._observed + records.duration_of(self._lease))
+        return self._retry_at
 
-    async def _write(self, spec: dict[str, Any], assignment: Assignment) -> None:
-        sent = time.monotonic()
-        annotations = {records.ASSIGNMENT_ANNOTATION: records.write_assignment(assignment)}
-        lease = await self._leases.write(self._leases.ring, self._lease, spec, annotations)
-        self._renewed = sent
-        if not self._lease or ordinal(lease.resource_version) > ordinal(self._lease.resource_version):
-            self._adopt(lease)
+    def lead(self, deal: Callable[[Assignment], Assignment], now: float) -> WriteLease | None:
+        """Take, or keep, the lead if we may."""
+        if self.writing_since is not None or not self.readable or now < self._retry_at:
+            return None
+        if not self.holding:
+            if now < self.due_at:
+                return None
+            transitions = self._lease.at("spec", "leaseTransitions", default=0) + 1 if self._lease else 0
+            return self._write({"leaseTransitions": transitions}, deal(self.assignment), now)
+        assignment = deal(self.assignment)
+        return (
+            self._write({}, assignment, now) if assignment != self.assignment or now >= self.due_at else None
+        )
 
-    def _observe(self, key: str, old: bytes | None, new: bytes | None) -> None:
-        self._adopt(Lease.decode(new) if new else None)
+    def resign(self, now: float) -> WriteLease:
+        return self._write({"holderIdentity": "", "leaseDurationSeconds": 1}, self.assignment, now)
 
-    def _adopt(self, lease: Object | None) -> None:
-        self._lease, self._observed = lease, time.monotonic()
-        assignment = records.read_assignment(lease) if lease else None
-        if assignment is not None and assignment != self.assignment:
+    def written(self, landed: bool, lease: Object | None, now: float) -> None:
+        sent, self.writing_since = self.writing_since, None
+        assert sent is not None
+        if landed:
+            self._renewed = sent
+        else:
+            self._retry_at = now + self._seat.timing.retry / 8
+        if lease and (
+            not self._lease or ordinal(lease.resource_version) > ordinal(self._lease.resource_version)
+        ):
+            self.saw(lease, now)
+
+    def saw(self, lease: Object | None, now: float) -> None:
+        self._lease, self._observed = lease, now
+        if lease and (assignment := records.read_assignment(lease)) is not None:
             self.assignment = assignment
-            self._changed()
-        self.alarm.ring()
+
+    def _write(self, spec: dict[str, Any], assignment: Assignment, now: float) -> WriteLease:
+        self.writing_since = now
+        annotations = {records.ASSIGNMENT_ANNOTATION: records.write_assignment(assignment)}
+        return WriteLease(self._seat.ring, self._lease, spec, annotations)

@@ -7,21 +7,14 @@ Two facts carry the ring's safety, and neither compares clocks:
   was sent (`seen_until`). So a member counts as expired only if our watch was working all the while.
 """
 
-import asyncio
-import time
-from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 
-import anyio
 import msgspec
 
 from quiesce.controller.coordination import records
-from quiesce.controller.coordination.leases import Leases
-from quiesce.controller.coordination.records import MemberRecord
-from quiesce.controller.errors import Conflict, NotFound, QuiesceError
+from quiesce.controller.coordination.messages import WriteLease
+from quiesce.controller.coordination.records import MemberRecord, Seat
 from quiesce.controller.kinds import wire
-from quiesce.controller.kinds.builtin import Lease
 from quiesce.controller.kinds.objects import Object
 
 
@@ -45,123 +38,77 @@ class Member:
 
 
 class Membership:
-    def __init__(self, leases: Leases, changed: Callable[[], None], lapsed: Callable[[str], None]) -> None:
+    def __init__(self, seat: Seat) -> None:
+        self.name = records.member_name(seat.ring, seat.identity)
         self.members: dict[str, Member] = {}
         """Every member but this one, by identity."""
-        self.marks: dict[str, int] = {}
-        """The highest of the marks that others have left."""
+        self.versions: dict[str, int] = {}
+        """For each kind, the newest version that another has handed on."""
+        self.held: Object | None = None
         self.record = MemberRecord()
         """As last written with success."""
+        self.writing: MemberRecord | None = None
         self.valid_until = 0.0
+        """Zero while we are no member."""
         self.seen_until = 0.0
         self.seen_seq = 0
         self.seq = 0
-        self.sent_at = 0.0
-
-        self._leases = leases
-        self._changed = changed
-        self._lapsed = lapsed
-        self._name = records.member_name(leases.ring, leases.identity)
-        self._held: Object | None = None
-        self._timer: asyncio.TimerHandle | None = None
+        self.sent_at = float("-inf")
+        self.retry_at = 0.0
+        self._timing = seat.timing
         self._sent: dict[int, float] = {}
-        selector = {records.RING_LABEL: records.ring_label(leases.ring)}
-        self.informer = leases.informer(Lease.where(labels=selector, namespace=leases.namespace))
-        self.informer.store.observers.append(self._observe)
-        self.informer.on_state.append(changed)
-
-    @property
-    def fresh(self) -> bool:
-        return time.monotonic() < self.valid_until
-
-    @property
-    def listed_at(self) -> float:
-        return max((each.listed_at for each in self.informer.reflectors.values()), default=0.0)
 
     def live(self) -> dict[str, Member]:
         return {name: member for name, member in self.members.items() if self.seen_until < member.expires}
 
-    def check(self) -> None:
-        """Notice that the deadline has passed."""
-        if self.valid_until and not self.fresh:
-            self._lapse("the Lease could not be renewed in time")
+    def expired(self) -> list[Member]:
+        return [member for member in self.members.values() if self.seen_until >= member.expires]
 
-    async def renew(self, record: MemberRecord, release: bool = False) -> bool:
-        self.seq += 1
-        record = msgspec.structs.replace(record, seq=self.seq)
-        annotations = {records.MEMBER_ANNOTATION: wire.encode(record).decode()}
-        sent = self.sent_at = time.monotonic()
-        self._sent = {seq: at for seq, at in self._sent.items() if at > sent - self._leases.timing.lease}
-        self._sent[self.seq] = sent
-        try:
-            spec = {"holderIdentity": ""} if release else {}
-            self._held = await self._leases.write(self._name, self._held, spec, annotations)
-        except NotFound:
-            self._gone()
-            return False
-        except Conflict:
-            # An earlier write landed though its reply was lost, or somebody edited the Lease.
-            with suppress(QuiesceError), anyio.move_on_after(self._leases.timing.retry):
-                self._held = await self._leases.client.get(Lease, self._name, self._leases.namespace)
-            return False
-        except QuiesceError:
-            return False
-        # A reply that comes after the deadline proves nothing: others may have taken over before it landed.
-        self.check()
-        self.record, self.valid_until = record, sent + self._leases.timing.deadline
-        # Work must stop on time even while the next renewal waits for the server.
-        if self._timer:
-            self._timer.cancel()
-        self._timer = asyncio.get_running_loop().call_later(
-            self.valid_until - time.monotonic() + 0.002, self.check
+    def is_due(self, record: MemberRecord, now: float) -> bool:
+        return (
+            msgspec.structs.replace(record, seq=self.seq) != self.record
+            or not self.valid_until
+            or now >= self.sent_at + self._timing.retry
+            # Only a write of ours can prove that a member has expired.
+            or any(self.sent_at < member.expires <= now for member in self.members.values())
         )
-        return True
 
-    def close(self) -> None:
-        self.valid_until = 0.0
+    def renew(self, record: MemberRecord, now: float, release: bool = False) -> WriteLease:
+        self.seq += 1
+        self.writing = msgspec.structs.replace(record, seq=self.seq)
+        self._sent = {seq: at for seq, at in self._sent.items() if at > now - self._timing.lease}
+        self.sent_at = self._sent[self.seq] = now
+        annotations = {records.MEMBER_ANNOTATION: wire.encode(self.writing).decode()}
+        return WriteLease(self.name, self.held, {"holderIdentity": ""} if release else {}, annotations)
 
-    async def delete(self) -> None:
-        self.close()
-        if self._held:
-            with suppress(QuiesceError):
-                await self._leases.client.delete(self._held)
+    def written(self, landed: bool, lease: Object | None, now: float) -> None:
+        assert self.writing
+        if landed:
+            self.record, self.valid_until = self.writing, self.sent_at + self._timing.deadline
+        else:
+            self.retry_at = now + self._timing.retry / 8
+        self.held, self.writing = lease, None
 
-    async def prune(self) -> None:
-        """Delete the Leases of members that are dead, unless they have just come back."""
-        for member in [each for each in self.members.values() if self.seen_until >= each.expires]:
-            lease = member.lease
-            options = {"preconditions": {"resourceVersion": lease.resource_version}}
-            with suppress(QuiesceError), anyio.move_on_after(self._leases.timing.retry):
-                await self._leases.client.call("DELETE", Lease, lease.namespace, lease.name, options)
+    def went_back(self, lease: Object | None) -> bool:
+        """Whether the server's copy of our Lease is older than one that it has shown us before."""
+        if not (lease and self.held):
+            return False
+        undone = lease.uid == self.held.uid and 0 < records.read_member(lease).seq < self.record.seq
+        return undone or wire.ordinal(lease.resource_version) < wire.ordinal(self.held.resource_version)
 
-    def _observe(self, key: str, old: bytes | None, new: bytes | None) -> None:
-        lease = Lease.decode(new or old or b"")
-        if lease.name == self._leases.ring:
+    def saw_ours(self, lease: Object) -> None:
+        if (seq := records.read_member(lease).seq) in self._sent:
+            self.seen_seq, self.seen_until = seq, self._sent[seq]
+
+    def saw_other(self, lease: Object, deleted: bool, now: float) -> None:
+        holder = records.holder_of(lease)
+        if deleted:
+            if member := self.members.get(holder or lease.name):
+                member.deleted = True
             return
         record = records.read_member(lease)
-        if lease.name == self._name:
-            if not new and self._held and self._held.uid == lease.uid:
-                self._gone()
-            elif new and record.seq in self._sent:
-                self.seen_seq, self.seen_until = record.seq, self._sent[record.seq]
-        elif new:
-            for kind, mark in record.marks.items():
-                self.marks[kind] = max(mark, self.marks.get(kind, 0))
-            self.members = {
-                name: each for name, each in self.members.items() if each.lease.name != lease.name
-            }
-            holder = records.holder_of(lease)
-            if holder or record.claims:
-                self.members[holder or lease.name] = Member(lease, record, time.monotonic())
-        elif member := self.members.get(records.holder_of(lease) or lease.name):
-            member.deleted = True
-        self._changed()
-
-    def _gone(self) -> None:
-        self._held = None
-        if self.valid_until:
-            self._lapse("the Lease was deleted")  # a newcomer would not know of our claims
-
-    def _lapse(self, reason: str) -> None:
-        self.valid_until = 0.0
-        self._lapsed(reason)
+        for kind, version in record.versions.items():
+            self.versions[kind] = max(version, self.versions.get(kind, 0))
+        self.members = {name: each for name, each in self.members.items() if each.lease.name != lease.name}
+        if holder or record.claims:
+            self.members[holder or lease.name] = Member(lease, record, now)

@@ -37,6 +37,34 @@ class Timing:
         return math.ceil(self.lease)
 
 
+@dataclass(frozen=True)
+class Seat:
+    """Where, and as who, a replica takes part."""
+
+    namespace: str
+    ring: str
+    identity: str
+    timing: Timing
+    namespaces: tuple[str, ...] = ()
+    """Those that it watches, sorted."""
+
+
+class Subject(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What a controller is, besides its name."""
+
+    kind: str
+    operator: str
+    code: str
+    """A digest of its reconciler."""
+    namespaces: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Offer:
+    sharded: bool
+    subject: Subject
+
+
 class MemberRecord(msgspec.Struct, omit_defaults=True):
     seq: int = 0
     """Rises with each write, so that a member can tell how far its watch has come."""
@@ -44,9 +72,10 @@ class MemberRecord(msgspec.Struct, omit_defaults=True):
     """The controllers that it is ready to run, and whether each is sharded."""
     claims: dict[str, str] = {}
     """The partitions that it works on or is about to, as a hexadecimal mask for each controller."""
-    marks: dict[str, int] = {}
+    versions: dict[str, int] = msgspec.field(default_factory=dict, name="marks")
     """The newest version of each kind that it had seen or written when it last gave up a partition."""
     namespaces: list[str] = []
+    subjects: dict[str, Subject] = {}
 
     def claimed(self, controller: str) -> int:
         return int(self.claims.get(controller) or self.claims.get("*", "0"), 16)

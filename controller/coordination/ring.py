@@ -1,4 +1,4 @@
-"""Which partitions this replica works on, and when.
+"""Which partitions this replica works on, and when. It does no I/O and reads no clock: see `step`.
 
 The leader's assignment only says what to ask for. A replica starts a partition once
 
@@ -10,250 +10,279 @@ It stops everything the moment that its own Lease lapses. A process frozen betwe
 send can still land that one write.
 """
 
-import time
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Protocol
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import Enum, auto
 
-import anyio
-import msgspec
-from anyio.abc import TaskGroup
-
-from quiesce.controller.cache.cache import Cache
+from quiesce.controller.coordination import messages as m
 from quiesce.controller.coordination.election import Election
-from quiesce.controller.coordination.leases import Alarm, Leases
 from quiesce.controller.coordination.membership import Membership
-from quiesce.controller.coordination.partitions import PARTITIONS
-from quiesce.controller.coordination.records import MemberRecord
-from quiesce.controller.logs import log
-from quiesce.metrics import definitions as metrics
+from quiesce.controller.coordination.partitions import Assignment
+from quiesce.controller.coordination.peers import deal, is_peer
+from quiesce.controller.coordination.records import MemberRecord, Offer, Seat, Subject
 
 
-class Participant(Protocol):
-    """A running controller, as the ring sees it."""
-
-    name: str
-
-    @property
-    def ready(self) -> bool: ...
-
-    def busy(self) -> int:
-        """The partitions that have a reconcile in progress."""
-
-    def gain(self, mask: int) -> None: ...
-
-    def release(self, mask: int, grace: float) -> None:
-        """Start nothing more in these partitions, and cancel what still runs after `grace` seconds."""
+class Phase(Enum):
+    WORKING = auto()
+    """It keeps its Lease and takes what it is dealt. Left for `DRAINING` on `Leave`."""
+    DRAINING = auto()
+    """It keeps its Lease only for what still runs. Left for `RELEASING` when nothing does."""
+    RELEASING = auto()
+    """One last write hands its versions on. Left for `LEFT` with the answer."""
+    LEFT = auto()
 
 
 @dataclass
 class Share:
-    """This replica's part of one controller, and of those that run beside it."""
+    """This replica's part of one controller, and of those that run beside it, as masks."""
 
-    name: str
-    sharded: bool
-    participants: list[Participant] = field(default_factory=list)
+    subject: Subject
     active: int = 0
+    draining: int = 0
+    """Released, and perhaps still in a reconcile."""
     claimed: int = 0
+    starting: int | None = None
+    """Waiting for the cache to catch up. `None` while no `CatchUp` is unanswered."""
     claimed_seq: int = 0
     """The first write of our Lease that holds all of `claimed`."""
     claimed_at: float = 0.0
-    starting: int | None = None
-    """The partitions that wait for the cache to catch up."""
-
-    @property
-    def ready(self) -> bool:
-        return all(each.ready for each in self.participants)
 
 
 class Ring:
-    def __init__(self, leases: Leases, cache: Cache, namespaces: Sequence[str]) -> None:
+    """The state that `step` works on."""
+
+    def __init__(self, seat: Seat) -> None:
+        self.seat = seat
+        self.phase = Phase.WORKING
+        self.membership = Membership(seat)
+        self.election = Election(seat)
         self.shares: dict[str, Share] = {}
-        self.leases = leases
-        self.membership = Membership(leases, self.review, self._lapsed)
-        self.election = Election(leases, self.membership, self.review)
-        self._cache = cache
-        self._namespaces = sorted(namespaces)
-        self._alarm = Alarm()
-        self._leaving = False
-        self._marks: dict[str, int] = {}
-        self._listed_after = 0.0
-        """Somebody may have written until this time without leaving marks."""
-        self._warned = False
-        self._registry = leases.client.registry
-        self._registry.series(metrics.LEASE_ERRORS)
-        self._registry.sample_with(self._sample)
+        self.offers: dict[str, Offer] = {}
+        self.versions: dict[str, int] = {}
+        """The cache's, when it last gave up a partition."""
+        self.listed_after = 0.0
+        """Somebody may have written until this time without handing on its versions."""
+        self.stuck = False
+        self.resigned = False
+
+    def wanted(self, name: str) -> int:
+        if self.phase is not Phase.WORKING or name not in self.offers or not self.membership.valid_until:
+            return 0
+        return self.election.assignment.get(name, {}).get(self.seat.identity, 0)
 
     @property
     def settled(self) -> bool:
         """Every ready controller has been dealt its partitions, and works on just those."""
-        return self.membership.fresh and all(
-            share.active == self._wanted(share) and share.name in self.election.assignment
-            for share in self.shares.values()
-            if share.ready
+        return bool(self.membership.valid_until) and all(
+            self._is_dealt(name) and self.shares[name].active == self.wanted(name) for name in self.offers
         )
 
-    def review(self) -> None:
-        """Something changed that may move partitions."""
-        self._alarm.ring()
-        self.election.alarm.ring()
-
-    def leave(self) -> None:
-        """Make `run` drain, hand everything over and return."""
-        self._leaving = True
-        self.election.resign()
-        self.review()
-
-    async def watch(self) -> None:
-        async with anyio.create_task_group() as tasks:
-            tasks.start_soon(self.membership.informer.run)
-            tasks.start_soon(self.election.informer.run)
-
-    async def run(self) -> None:
+    def wake_at(self, now: float) -> float:
+        """When a `Tick` is next needed."""
         membership = self.membership
-        try:
-            async with anyio.create_task_group() as election:
-                election.start_soon(self.election.run)
-                async with anyio.create_task_group() as tasks:
-                    while (record := self._plan()).claims or not self._leaving:
-                        await self._step(record, tasks)
-                    tasks.cancel_scope.cancel()
-                if membership.fresh and await membership.renew(record, release=True):
-                    await membership.delete()
-        finally:
-            membership.close()
+        times = [membership.valid_until, membership.retry_at, self.election.due_at]
+        times += (at for member in membership.members.values() for at in (member.still_from, member.expires))
+        times.append(membership.sent_at + self.seat.timing.retry)
+        return min((at for at in times if at > now), default=now + self.seat.timing.retry)
 
-    async def _step(self, record: MemberRecord, tasks: TaskGroup) -> None:
-        if not self._must_renew(record):
-            self._note_silences(tasks)
-            self._start_free(tasks)
-            await self._alarm.wait(self._next_look())
-        elif await self.membership.renew(record):
-            self.election.alarm.ring()
-        else:
-            await anyio.sleep(self.leases.timing.retry / 8)
-
-    def _wanted(self, share: Share) -> int:
-        if self._leaving or not share.ready or not self.membership.fresh:
-            return 0
-        return self.election.assignment.get(share.name, {}).get(self.leases.identity, 0)
-
-    def _plan(self) -> MemberRecord:
-        """Stop what is no longer ours, and return what our Lease should say."""
-        self.membership.check()
-        for share in self.shares.values():
-            wanted = self._wanted(share)
-            self._stop(share, share.active & ~wanted, "released", self.leases.timing.deadline)
-            claims = wanted
-            for participant in share.participants:
-                claims |= participant.busy()
-            if claims & ~share.claimed:
-                share.claimed_seq, share.claimed_at = self.membership.seq + 1, time.monotonic()
-            if share.claimed & ~claims:
-                self._marks = self._cache.marks()
-            share.claimed = claims
-            share.starting = share.starting and share.starting & wanted
-        shares = self.shares.values()
-        return MemberRecord(
-            runs={share.name: share.sharded for share in shares if share.ready and not self._leaving},
-            claims={share.name: f"{share.claimed:x}" for share in shares if share.claimed},
-            marks=self._marks,
-            namespaces=self._namespaces,
-        )
-
-    def _must_renew(self, record: MemberRecord) -> bool:
-        membership, now = self.membership, time.monotonic()
+    def peers(self, name: str) -> Iterator[MemberRecord]:
+        """The records of the live members that may work on the same keys under this name."""
+        ours = self.offers[name].subject
         return (
-            msgspec.structs.replace(record, seq=membership.seq) != membership.record
-            or not membership.fresh
-            or now >= membership.sent_at + self.leases.timing.retry
-            # Only a write of ours can prove that a member has expired.
-            or any(membership.sent_at < member.expires <= now for member in membership.members.values())
+            each.record
+            for each in self.membership.live().values()
+            if is_peer(ours, each.record.subjects.get(name))
         )
 
-    def _next_look(self) -> float:
-        now = time.monotonic()
-        times = [at for m in self.membership.members.values() for at in (m.still_from, m.expires) if at > now]
-        return min([self.membership.sent_at + self.leases.timing.retry, *times])
+    def _is_dealt(self, name: str) -> bool:
+        dealt = self.election.assignment.get(name, {})
+        whole = not self.offers[name].sharded or any(
+            each.runs.get(name) is False for each in self.peers(name)
+        )
+        return self.seat.identity in dealt or (whole and bool(dealt))
 
-    def _note_silences(self, tasks: TaskGroup) -> None:
-        membership = self.membership
-        # A gap in the Lease watch may hide a member's whole life.
-        self._listed_after = max(self._listed_after, membership.listed_at)
-        for identity, member in list(membership.members.items()):
-            if member.record.claims and self._listed_after < member.still_from <= time.monotonic():
-                # It left no marks, so only a new list will do. Begin while its Lease runs out.
-                self._listed_after = member.still_from
-                tasks.start_soon(self._cache.catch_up, {}, self._listed_after)
-            if member.deleted and membership.seen_until >= member.expires:
-                del membership.members[identity]
-            shared = member.record.runs.keys() & self.shares.keys()
-            if shared and member.record.namespaces != self._namespaces and not self._warned:
-                self._warned = True
-                log.warning(
-                    "members of one ring watch different namespaces",
-                    member=identity,
-                    cure="unless this is a rollout, give each Deployment its own --leader-election-id",
-                )
 
-    def _start_free(self, tasks: TaskGroup) -> None:
-        live = self.membership.live().values()
-        for share in self.shares.values():
-            if share.starting is None and self.membership.seen_seq >= share.claimed_seq:
-                free = self._wanted(share) & share.claimed & ~share.active
-                for member in live:
-                    free &= ~member.record.claimed(share.name)
-                if free:
-                    share.starting = free
-                    tasks.start_soon(self._start, share)
+def step(ring: Ring, event: m.Event, now: float) -> list[m.Action]:
+    """Take in one event, and return what must be done, in order."""
+    actions: list[m.Action] = []
+    # First: a reply that comes after the deadline proves nothing, for others may have taken over before it landed.
+    if 0 < ring.membership.valid_until <= now:
+        actions += _lapse(ring, "the Lease could not be renewed in time", now)
+    actions += _take_in(ring, event, now)
+    if ring.phase in (Phase.WORKING, Phase.DRAINING):
+        actions += _claim(ring, now)
+        actions += _note_silences(ring, now)
+        actions += _start_free(ring)
+        actions += _renew(ring, now)
+    actions += _lead(ring, now)
+    return actions
 
-    async def _start(self, share: Share) -> None:
-        await self._cache.catch_up(dict(self.membership.marks), self._listed_after)
-        mask, share.starting = (share.starting or 0) & self._wanted(share), None
-        self._alarm.ring()
-        if not mask:
-            return
-        share.active |= mask
-        for participant in share.participants:
-            participant.gain(mask)
-            waited = time.monotonic() - share.claimed_at
-            self._registry.series(metrics.HANDOFF_TIME, participant.name).observe(waited)
-        self._moved(share, mask, "acquired")
 
-    def _stop(self, share: Share, mask: int, direction: str, grace: float) -> None:
-        if mask:
-            share.active &= ~mask
-            for participant in share.participants:
-                participant.release(mask, grace)
-            self._moved(share, mask, direction)
+def _take_in(ring: Ring, event: m.Event, now: float) -> Iterator[m.Action]:
+    membership = ring.membership
+    match event:
+        case m.MemberSeen():
+            yield from _saw_member(ring, event, now)
+        case m.LeaderSeen(lease):
+            ring.election.saw(lease, now)
+        case m.LeaderWatched(readable):
+            ring.election.readable = readable
+        case m.Written(name) if name == membership.name:
+            yield from _renewed(ring, event, now)
+        case m.Written(_, landed, lease):
+            ring.election.written(landed, lease, now)
+            if landed and ring.election.holding:
+                yield from (m.DeleteLease(each.lease) for each in membership.expired() if not each.deleted)
+        case m.Offered(offers):
+            ring.offers = dict(offers)
+            ring.shares |= {name: Share(offers[name].subject) for name in offers.keys() - ring.shares.keys()}
+        case m.CaughtUp(name):
+            share = ring.shares[name]
+            mask, share.starting = (share.starting or 0) & ring.wanted(name), None
+            if mask:
+                share.active |= mask
+                yield m.Gain(name, mask, now - share.claimed_at)
+        case m.Drained(name, mask, versions):
+            ring.shares[name].draining &= ~mask
+            ring.versions = versions
+        case m.Stuck(stuck):
+            ring.stuck = stuck
+        case m.Restored():
+            yield from _start_over(ring, now)
+        case m.Leave() if ring.phase is Phase.WORKING:
+            ring.phase = Phase.DRAINING
 
-    def _moved(self, share: Share, mask: int, direction: str) -> None:
-        for participant in share.participants:
-            self._registry.series(metrics.HANDOFFS, participant.name, direction).value += mask.bit_count()
-        owned = share.active.bit_count()
-        log.info("partitions moved", controller=share.name, **{direction: mask.bit_count()}, owned=owned)
 
-    def _lapsed(self, reason: str) -> None:
-        log.warning("stopping all work until this replica has rejoined", reason=reason)
-        self._listed_after = time.monotonic()
-        for share in self.shares.values():
-            for participant in share.participants:
-                participant.release(participant.busy(), 0)
-            self._stop(share, share.active, "lost", 0)
-            # Claims start over, so that each is checked again against what others did meanwhile.
-            share.claimed, share.starting = 0, share.starting and 0
-        self._marks = self._cache.marks()
-        self._alarm.ring()
+def _saw_member(ring: Ring, event: m.MemberSeen, now: float) -> Iterator[m.Action]:
+    membership, lease = ring.membership, event.lease
+    ring.listed_after = max(
+        ring.listed_after, event.listed_at
+    )  # a gap in the watch may hide a member's whole life
+    if lease.name not in (membership.name, ring.seat.ring):
+        membership.saw_other(lease, event.deleted, now)
+    elif lease.name == membership.name and not event.deleted:
+        membership.saw_ours(lease)
+    elif membership.held and membership.held.uid == lease.uid:
+        membership.held = None
+        yield from _lapse(ring, "the Lease was deleted", now)  # a newcomer would not know of our claims
 
-    def _sample(self) -> None:
-        series = self._registry.series
-        series(metrics.RING, self.leases.ring).value = 1
-        series(metrics.LEADER, self.leases.ring).value = int(self.election.leading)
-        series(metrics.LEASE_FRESH).value = int(self.membership.fresh)
-        series(metrics.MEMBERS).value = len(self.membership.live()) + self.membership.fresh
-        for share in self.shares.values():
-            for participant in share.participants:
-                series(metrics.PARTITIONS, participant.name).value = PARTITIONS
-                series(metrics.PARTITIONS_OWNED, participant.name).value = share.active.bit_count()
-                for direction in ("acquired", "released", "lost"):
-                    series(metrics.HANDOFFS, participant.name, direction)
+
+def _renewed(ring: Ring, event: m.Written, now: float) -> Iterator[m.Action]:
+    membership = ring.membership
+    if membership.went_back(event.lease):
+        yield from _start_over(ring, now)
+    elif membership.held and not event.lease:
+        yield from _lapse(ring, "the Lease was deleted", now)
+    membership.written(event.landed, event.lease, now)
+    if ring.phase is Phase.RELEASING:
+        ring.phase, membership.valid_until = Phase.LEFT, 0.0
+        if event.landed and event.lease:
+            yield m.DeleteLease(event.lease)
+    elif event.landed and membership.valid_until > now:
+        yield m.Extend(membership.valid_until)
+    elif event.landed:
+        membership.valid_until = 0.0
+
+
+def _lapse(ring: Ring, reason: str, now: float) -> Iterator[m.Action]:
+    if not ring.membership.valid_until:
+        return
+    ring.membership.valid_until, ring.listed_after = 0.0, now
+    yield m.Lapse(reason)
+    for name, share in ring.shares.items():
+        yield from _release(name, share, share.active, 0)
+        # Claims start over, so that each is checked again against what others did meanwhile.
+        share.claimed = 0
+        if share.starting:
+            share.starting = 0
+
+
+def _start_over(ring: Ring, now: float) -> Iterator[m.Action]:
+    """The Leases went back too, so no claim can be relied on, and no version that one handed on."""
+    yield m.StartOver()
+    yield from _lapse(ring, "etcd has been restored", now)
+    ring.versions, ring.membership.versions, ring.listed_after = {}, {}, now
+    ring.membership.record = MemberRecord()
+
+
+def _release(name: str, share: Share, mask: int, grace: float) -> Iterator[m.Action]:
+    if mask:
+        share.active &= ~mask
+        share.draining |= mask
+        yield m.Release(name, mask, grace)
+
+
+def _claim(ring: Ring, now: float) -> Iterator[m.Action]:
+    for name, share in ring.shares.items():
+        wanted = ring.wanted(name)
+        yield from _release(name, share, share.active & ~wanted, ring.seat.timing.deadline)
+        claims = wanted | share.draining
+        if claims & ~share.claimed:
+            share.claimed_seq, share.claimed_at = ring.membership.seq + 1, now
+        share.claimed = claims
+        if share.starting:
+            share.starting &= wanted
+
+
+def _note_silences(ring: Ring, now: float) -> Iterator[m.Action]:
+    membership = ring.membership
+    for identity, member in list(membership.members.items()):
+        if member.record.claims and ring.listed_after < member.still_from <= now:
+            # It handed on no versions, so only a new list will do. Begin while its Lease runs out.
+            ring.listed_after = member.still_from
+            yield m.CatchUp(None, {}, ring.listed_after)
+        if member.deleted and membership.seen_until >= member.expires:
+            del membership.members[identity]
+
+
+def _start_free(ring: Ring) -> Iterator[m.Action]:
+    for name, share in ring.shares.items():
+        free = ring.wanted(name) & ~(share.active | share.draining)
+        if free and share.starting is None and ring.membership.seen_seq >= share.claimed_seq:
+            for record in ring.peers(name):
+                free &= ~record.claimed(name)
+            if free:
+                share.starting = free
+                yield m.CatchUp(name, dict(ring.membership.versions), ring.listed_after)
+
+
+def _record(ring: Ring) -> MemberRecord:
+    """What our Lease should say."""
+    working = ring.offers if ring.phase is Phase.WORKING else {}
+    return MemberRecord(
+        runs={name: offer.sharded for name, offer in working.items()},
+        claims={name: f"{share.claimed:x}" for name, share in ring.shares.items() if share.claimed},
+        versions=ring.versions,
+        namespaces=list(ring.seat.namespaces),
+        subjects={name: share.subject for name, share in ring.shares.items()},
+    )
+
+
+def _renew(ring: Ring, now: float) -> Iterator[m.Action]:
+    membership = ring.membership
+    if membership.writing:
+        return
+    record = _record(ring)
+    if ring.phase is Phase.DRAINING and not record.claims:
+        ring.phase = Phase.RELEASING if membership.valid_until else Phase.LEFT
+        if membership.valid_until:
+            yield membership.renew(record, now, release=True)
+    elif not ring.stuck and now >= membership.retry_at:
+        unwritten = any(share.claimed_seq > membership.seq for share in ring.shares.values())
+        if unwritten or membership.is_due(record, now):
+            yield membership.renew(record, now)
+
+
+def _lead(ring: Ring, now: float) -> Iterator[m.Action]:
+    election, membership = ring.election, ring.membership
+
+    def deal_again(previous: Assignment) -> Assignment:
+        others = {name: member.record for name, member in membership.live().items()}
+        return deal(previous, others | {ring.seat.identity: membership.record})
+
+    if ring.phase is Phase.WORKING:
+        if membership.valid_until and not ring.stuck and (write := election.lead(deal_again, now)):
+            yield write
+    elif election.holding and election.writing_since is None and not ring.resigned:
+        ring.resigned = True
+        yield election.resign(now)

@@ -7,12 +7,12 @@ from contextlib import AsyncExitStack
 
 import anyio
 
-from quiesce.controller.cli.common import on_signal
 from quiesce.controller.coordination.partitions import PARTITIONS
 from quiesce.controller.demo.scene import Scene
 from quiesce.controller.demo.screen import Screen
 from quiesce.controller.errors import ConfigError, sole_cause
 from quiesce.controller.runtime.loading import BUILT_IN, load, require_extra
+from quiesce.controller.signals import on_signal
 from quiesce.controller.testing import Cluster, ControlPlane, Replica, eventually
 from quiesce.controller.testing.replica import Scrape
 

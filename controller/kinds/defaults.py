@@ -1,4 +1,4 @@
-"""The defaults of typed resources: left out when written, and filled in by the server from the CRD."""
+"""The defaults of typed resources: left out when encoded, and stated in the CRD."""
 
 from functools import cache
 from typing import Any
@@ -14,21 +14,21 @@ def is_filled_in(default: object) -> bool:
     return default not in (None, "", [], {}, (), msgspec.NODEFAULT, msgspec.UNSET)
 
 
-def add_defaults(value: Any, plain: Any, *, outside_lists: bool = True) -> None:
+def add_defaults(value: Any, plain: Any) -> None:
     """Put into `plain`, the JSON form of `value`, the defaults that the server would."""
     if isinstance(value, msgspec.Struct):
         for field in _fields_with_defaults(type(value)):
             inner = getattr(value, field.name)
-            if outside_lists and field.encode_name not in plain and is_filled_in(inner):
+            if field.encode_name not in plain and is_filled_in(inner):
                 plain[field.encode_name] = to_plain(inner)
             if field.encode_name in plain:
-                add_defaults(inner, plain[field.encode_name], outside_lists=outside_lists)
+                add_defaults(inner, plain[field.encode_name])
     elif isinstance(value, list | tuple):
         for inner, item in zip(value, plain, strict=True):
             add_defaults(inner, item)
     elif isinstance(value, dict):
         for key in value.keys() & plain.keys():
-            add_defaults(value[key], plain[key], outside_lists=outside_lists)
+            add_defaults(value[key], plain[key])
 
 
 @cache

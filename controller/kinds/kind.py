@@ -10,13 +10,15 @@ import msgspec
 
 from quiesce.controller.errors import ConfigError, InvalidObject
 from quiesce.controller.kinds import wire
-from quiesce.controller.kinds.objects import AnyObject, Object, Resource, key_of
+from quiesce.controller.kinds.objects import AnyObject, Object, PartialObject, Resource, to_plain
 from quiesce.controller.kinds.selectors import EVERYTHING, Labels, Selector, as_selector
 
 T = TypeVar("T", bound=AnyObject)
 R = TypeVar("R", bound=Resource)
 
 _API_VERSION = re.compile(r"(?:[a-z0-9][-a-z0-9.]*/)?(?:[a-z0-9][-a-z0-9]*|(?<=/)\*)")
+_FIELD_TERM = re.compile(r"(?P<path>[^\s,=!]+)\s*(?P<operator>!=|==?)(?P<value>(?:[^,\\]|\\.)*)")
+_QUOTED_VALUE = re.compile(r"^(Invalid (?:enum )?value) .*?(?= - at `[^`]*`$|$)", re.DOTALL)
 _CLUSTER_SCOPED = {
     *(
         "Namespace",
@@ -40,6 +42,27 @@ class Scope:
     fields: str = ""
     namespace: str = ""
     metadata_only: bool = False
+    finalizer: str = ""
+    """Keep only the objects that mention it. The server cannot filter by this."""
+
+    def selects(self, raw: bytes, meta: wire.Meta, in_doubt: bool) -> bool:
+        """Whether an object belongs here. Only the server can judge a field that is absent, or is no text."""
+        if not self.labels.matches(meta.labels) or (self.finalizer and self.finalizer not in meta.finalizers):
+            return False
+        if not self.fields:
+            return True
+        obj, verdicts = Object(wire.decode(raw)), []
+        for term in _FIELD_TERM.finditer(self.fields):
+            held = obj.at(*term["path"].split("."))
+            equal = held == re.sub(r"\\(.)", r"\1", term["value"])
+            verdicts.append(equal != (term["operator"] == "!=") if isinstance(held, str) else in_doubt)
+        return all(verdicts)
+
+    @property
+    def can_be_left(self) -> bool:
+        """Whether an object can stop matching, and yet go on existing."""
+        paths = {term["path"] for term in _FIELD_TERM.finditer(self.fields)}
+        return bool(self.labels or paths - {"metadata.name", "metadata.namespace"})
 
 
 WHOLE = Scope()
@@ -82,12 +105,16 @@ class Kind(Generic[T]):
 
     def where(self, *, labels: Labels = None, fields: str = "", namespace: str = "") -> "Kind[T]":
         """Watch and cache only the matching objects. To a reader of this kind, the others are absent."""
-        scope = Scope(
-            Selector(self.scope.labels.requirements + as_selector(labels).requirements),
-            ",".join(filter(None, [self.scope.fields, fields])),
-            namespace or self.scope.namespace,
-            self.scope.metadata_only,
+        scope = replace(
+            self.scope,
+            labels=Selector(self.scope.labels.requirements + as_selector(labels).requirements),
+            fields=",".join(filter(None, [self.scope.fields, fields])),
+            namespace=namespace or self.scope.namespace,
         )
+        return self.scoped(scope)
+
+    def scoped(self, scope: Scope) -> "Kind[T]":
+        """This kind with another scope in place of its own."""
         return Kind(self.api_version, self.kind, self.plural, model=self.model, scope=scope)
 
     def named(self, name: str, namespace: str = "") -> "Kind[T]":
@@ -112,12 +139,20 @@ class Kind(Generic[T]):
         try:
             if self.model is not Object:
                 return self._decoder.decode(raw)
-            obj: Any = Object(plain or wire.decode(raw))
+            plain = plain or wire.decode(raw)
+            obj: Any = (
+                PartialObject(metadata=plain["metadata"]) if self.scope.metadata_only else Object(plain)
+            )
         except msgspec.ValidationError as error:
             meta = wire.meta_of(raw)
             cut = str(error).startswith("Number out of range") and wire.TOO_DEEP in raw
-            cause = f"it is nested over {wire.SAFE_NESTING} levels deep" if cut else error
-            raise InvalidObject(f"{self.kind} {key_of(meta.name, meta.namespace)}: {cause}") from None
+            cause = (
+                f"it is nested over {wire.SAFE_NESTING} levels deep"
+                if cut
+                else _QUOTED_VALUE.sub(r"\1", str(error))
+            )
+            about = self.new(meta.name, meta.namespace, metadata=to_plain(meta))
+            raise InvalidObject(f"{self.kind} {about.key}: {cause}", about) from None
         # Items of a list lack these, and metadata-only replies name another kind.
         obj["apiVersion"], obj["kind"] = self.gvk
         return obj  # type: ignore[no-any-return]

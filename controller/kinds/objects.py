@@ -7,6 +7,8 @@ from typing import Any, TypeAlias
 import msgspec
 from msgspec import field
 
+from quiesce.controller.kinds.absent import AbsentList, AbsentMap
+
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 """The annotation in which `kubectl apply` keeps a copy of the whole object."""
 
@@ -40,6 +42,8 @@ class Model(msgspec.Struct, rename="camel", omit_defaults=True):
 
 
 class OwnerReference(Model):
+    """An entry of `metadata.ownerReferences`. At most one of an object's is its `controller`."""
+
     api_version: str
     kind: str
     name: str
@@ -49,6 +53,8 @@ class OwnerReference(Model):
 
 
 class ObjectMeta(Model):
+    """The `metadata` of a typed resource. The fields that it lacks survive every write."""
+
     name: str = ""
     namespace: str = ""
     generate_name: str = ""
@@ -96,13 +102,25 @@ class Resource(Model, kw_only=True):
     def labels(self) -> dict[str, str]:
         return self.metadata.labels
 
+    @labels.setter
+    def labels(self, value: dict[str, str]) -> None:
+        self.metadata.labels = value
+
     @property
     def annotations(self) -> dict[str, str]:
         return self.metadata.annotations
 
+    @annotations.setter
+    def annotations(self, value: dict[str, str]) -> None:
+        self.metadata.annotations = value
+
     @property
     def finalizers(self) -> list[str]:
         return self.metadata.finalizers
+
+    @finalizers.setter
+    def finalizers(self, value: list[str]) -> None:
+        self.metadata.finalizers = value
 
     @property
     def deleting(self) -> bool:
@@ -110,13 +128,17 @@ class Resource(Model, kw_only=True):
 
 
 class Object(dict[str, Any]):
-    """An object as a dict, with the same shortcuts as a typed resource. It is the reader's own copy."""
+    """An object as a dict, with the same shortcuts as a typed resource. It is the reader's own copy.
+
+    An edit of its `labels`, `annotations` or `finalizers` holds, also where it had none.
+    """
 
     __slots__ = ()
 
     @property
     def metadata(self) -> dict[str, Any]:
-        return self.get("metadata") or {}
+        found = self.get("metadata")
+        return AbsentMap(self, "metadata") if found is None else found
 
     @property
     def name(self) -> str:
@@ -144,15 +166,30 @@ class Object(dict[str, Any]):
 
     @property
     def labels(self) -> dict[str, str]:
-        return self.metadata.get("labels") or {}
+        found = self.metadata.get("labels")
+        return AbsentMap(self.metadata, "labels") if found is None else found
+
+    @labels.setter
+    def labels(self, value: dict[str, str]) -> None:
+        self.metadata["labels"] = value
 
     @property
     def annotations(self) -> dict[str, str]:
-        return self.metadata.get("annotations") or {}
+        found = self.metadata.get("annotations")
+        return AbsentMap(self.metadata, "annotations") if found is None else found
+
+    @annotations.setter
+    def annotations(self, value: dict[str, str]) -> None:
+        self.metadata["annotations"] = value
 
     @property
     def finalizers(self) -> list[str]:
-        return self.metadata.get("finalizers") or []
+        found = self.metadata.get("finalizers")
+        return AbsentList(self.metadata, "finalizers") if found is None else found
+
+    @finalizers.setter
+    def finalizers(self, value: list[str]) -> None:
+        self.metadata["finalizers"] = value
 
     @property
     def deleting(self) -> bool:
@@ -165,6 +202,12 @@ class Object(dict[str, Any]):
             if not isinstance(value, dict) or (value := value.get(step)) is None:
                 return default
         return value
+
+
+class PartialObject(Object):
+    """The metadata of an object, without its content. No write takes it for the whole."""
+
+    __slots__ = ()
 
 
 AnyObject: TypeAlias = Object | Resource

@@ -1,29 +1,11 @@
-"""What `quiesce run` can run: controllers, and services such as webhooks."""
+"""What `quiesce run` finds in a file, and the manifest commands ask of it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
-
-from anyio.abc import TaskStatus
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from quiesce.controller.kinds.kind import Kind
+from quiesce.controller.manifests.rbac import Rule
 from quiesce.controller.runtime.options import Flag, Options
-
-if TYPE_CHECKING:
-    from quiesce.controller.runtime.manager import Manager
-
-
-@dataclass(frozen=True)
-class Rule:
-    """A permission, for `quiesce rbac`. `resource` is a plural, such as `pods` or `pods/status`."""
-
-    group: str
-    resource: str
-    verbs: tuple[str, ...]
-    names: tuple[str, ...] = ()
-    cluster_scoped: bool = False
-    own_namespace: bool = False
-    """Needed only in the namespace where the replicas run."""
 
 
 class Component:
@@ -40,13 +22,6 @@ class Component:
     def amend_crd(self, crd: dict[str, Any], options: Options) -> None:
         """Edit a generated CRD, for instance to name a conversion webhook."""
 
-
-class Service(Component):
-    """Runs on every replica, from before the caches fill until the controllers have stopped."""
-
-    @classmethod
-    async def serve(
-        cls, services: Sequence[Self], manager: "Manager", *, task_status: TaskStatus[None]
-    ) -> None:
-        """Run all of a manager's services of this class. Call `task_status.started()` once they serve."""
-        raise NotImplementedError
+    def functions(self) -> Sequence[Callable[..., Any]]:
+        """The user's functions that it calls."""
+        return ()

@@ -5,8 +5,7 @@ from typing import TypeVar
 
 import anyio
 
-from quiesce.controller.errors import ApiError, InvalidObject, QuiesceError
-from quiesce.controller.runtime.results import TerminalError
+from quiesce.controller.errors import ApiError, InvalidObject, QuiesceError, TerminalError
 
 K = TypeVar("K", bound=Hashable)
 
@@ -31,7 +30,7 @@ async def for_each(
     try:
         async with anyio.create_task_group() as tasks:
             for _ in range(limit):
-                tasks.start_soon(work)
+                tasks.start_soon(work, name=anyio.get_current_task().name)
     except ExceptionGroup as errors:
         raise errors.exceptions[0] from None
     return failures

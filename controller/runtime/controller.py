@@ -3,17 +3,19 @@
 import inspect
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, TypeAlias, TypeVar
+from typing import Any, Generic, Protocol, TypeAlias, TypeVar, overload
 
 from quiesce.controller.cache.indexes import Strings
 from quiesce.controller.errors import ConfigError
-from quiesce.controller.kinds.kind import Kind, KindLike, as_kind, is_cluster_scoped
+from quiesce.controller.kinds.kind import Kind, KindLike, as_kind, is_cluster_scoped, versions_of
 from quiesce.controller.kinds.objects import AnyObject, Object
-from quiesce.controller.runtime.component import Component, Rule
+from quiesce.controller.manifests.rbac import Rule
+from quiesce.controller.runtime.component import Component
 from quiesce.controller.runtime.context import Context
 from quiesce.controller.runtime.options import Flag, Options, check_name
 from quiesce.controller.runtime.predicates import Predicate
 from quiesce.controller.runtime.results import Result
+from quiesce.controller.runtime.sync_context import SyncContext
 from quiesce.controller.writes.compare import parse_paths
 from quiesce.controller.writes.rewrites import is_builtin
 
@@ -22,11 +24,20 @@ U = TypeVar("U", bound=AnyObject)
 
 Reconciler: TypeAlias = Callable[[T, Context], Awaitable[Result]]
 GoneHandler: TypeAlias = Callable[[str, Context], Awaitable[Result]]
+SyncReconciler: TypeAlias = Callable[[T, SyncContext], Result]
+SyncGoneHandler: TypeAlias = Callable[[str, SyncContext], Result]
 Mapper: TypeAlias = Callable[[U], Strings]
 Kinds: TypeAlias = Iterable[KindLike[Any]]
 
 READ = ("get", "list", "watch")
 WRITE = ("create", "update", "patch", "delete")
+
+
+class _Registrar(Protocol[T]):
+    @overload
+    def __call__(self, function: Reconciler[T], /) -> Reconciler[T]: ...
+    @overload
+    def __call__(self, function: SyncReconciler[T], /) -> SyncReconciler[T]: ...
 
 
 @dataclass(frozen=True)
@@ -37,7 +48,9 @@ class Watch:
 
 
 class Controller(Component, Generic[T]):
-    """Reconciles each object of `kind`.
+    """Reconciles each object of `kind`, one key at a time, whenever it or something that was read for it changes.
+
+    Its functions are `async def` with a `Context`, or plain `def` with a `SyncContext`. Those run in threads.
 
     Kinds named in `reads`, `writes` and `owns` are cached before the first reconcile, on every replica, and
     `quiesce rbac` grants them. Any other kind is cached from its first use until its last.
@@ -102,17 +115,22 @@ class Controller(Component, Generic[T]):
         self.resync = resync
         self.sharded: bool = beside.sharded if beside else sharded
         self.partition_by = partition_by
-        self.group: str = beside.group if beside else name
+        self.group: Controller[Any] = beside.group if beside else self
+        """The controller whose partitions it uses."""
         self.shard_key = shard_key
         self.keep_reads = keep_reads
         self.flags = tuple(flags)
         self.rules = tuple(rules)
         self.mappers: list[Watch] = []
-        self.reconciler: Reconciler[T] | None = None
-        self.finalizer: tuple[str, Reconciler[T]] | None = None
-        self.gone_handler: GoneHandler | None = None
+        self.reconciler: Callable[..., Any] | None = None
+        self.finalizer: tuple[str, Callable[..., Any]] | None = None
+        self.gone_handler: Callable[..., Any] | None = None
 
-    def reconcile(self, function: Reconciler[T]) -> Reconciler[T]:
+    @overload
+    def reconcile(self, function: Reconciler[T]) -> Reconciler[T]: ...
+    @overload
+    def reconcile(self, function: SyncReconciler[T]) -> SyncReconciler[T]: ...
+    def reconcile(self, function: Callable[..., Any]) -> Callable[..., Any]:
         """Register the function that makes the world match one object.
 
         It is not told what changed, and must be safe to repeat. If it raises, it is retried with backoff.
@@ -121,25 +139,30 @@ class Controller(Component, Generic[T]):
         self.reconciler = function
         return function
 
-    def finalize(self, finalizer: str) -> Callable[[Reconciler[T]], Reconciler[T]]:
-        """Register the clean-up that runs in place of the reconciler once an object is being deleted.
+    def finalize(self, finalizer: str) -> _Registrar[T]:
+        """Register the clean-up that runs in place of the reconciler once an object is being deleted,
+        or has left the selector of `kind`.
 
         `finalizer` is stored before the first reconcile, and removed when the function returns `None`.
         """
         if not isinstance(finalizer, str):
             raise ConfigError(f'controller {self.name}: name the finalizer: finalize("example.com/cleanup")')
 
-        def register(function: Reconciler[T]) -> Reconciler[T]:
+        def register(function: Any) -> Any:
             self._check(function, self.finalizer, "finalize")
             self.finalizer = finalizer, function
             return function
 
         return register
 
-    def gone(self, function: GoneHandler) -> GoneHandler:
+    @overload
+    def gone(self, function: GoneHandler) -> GoneHandler: ...
+    @overload
+    def gone(self, function: SyncGoneHandler) -> SyncGoneHandler: ...
+    def gone(self, function: Callable[..., Any]) -> Callable[..., Any]:
         """Register a function for keys that have no object: it was deleted, or a mapper named it.
 
-        It runs under the empty shard key. A deletion during downtime reaches it only through a mapper.
+        It runs where the object was reconciled. A deletion during downtime reaches it only through a mapper.
         """
         self._check(function, self.gone_handler, "gone")
         self.gone_handler = function
@@ -165,20 +188,30 @@ class Controller(Component, Generic[T]):
         declared = [self.kind, *self.reads, *self.writes, *(watch.kind for watch in self.mappers)]
         return list({kind.id: kind for kind in declared}.values())
 
+    def functions(self) -> list[Callable[..., Any]]:
+        handlers = [self.reconciler, self.finalizer and self.finalizer[1], self.gone_handler]
+        filters = [self.when, self.partition_by, self.shard_key, *(watch.mapper for watch in self.mappers)]
+        return [each for each in (*handlers, *filters) if each]
+
     def permissions(self, options: Options) -> list[Rule]:
         def rule(kind: Kind[Any], verbs: tuple[str, ...], subresource: str = "") -> Rule:
             return Rule(kind.group, kind.plural + subresource, verbs, cluster_scoped=is_cluster_scoped(kind))
+
+        def status(kind: Kind[Any]) -> list[Rule]:
+            # Somebody else's CRD may have no status subresource, and then the object itself is patched.
+            known = is_builtin(kind.api_version) or versions_of(kind)
+            return [rule(kind, ("patch",), each) for each in (["/status"] if known else ["/status", ""])]
 
         rules = [*self.rules, Rule("events.k8s.io", "events", ("get", "create", "patch"))]
         rules += [rule(kind, READ) for kind in self.kinds()]
         for kind, verbs in self.writes.items():
             rules.append(rule(kind, tuple(verb for verb in verbs if verb != "status")))
             if "status" in verbs:
-                rules.append(rule(kind, ("patch",), "/status"))
+                rules += status(kind)
         typed = self.kind.model is not Object
         has_status = hasattr(self.kind.model, "status") if typed else not is_builtin(self.kind.api_version)
         if has_status and all(each.gvk != self.kind.gvk for each in self.reads):
-            rules.append(rule(self.kind, ("patch",), "/status"))
+            rules += status(self.kind)
         if self.finalizer:
             rules.append(rule(self.kind, ("patch",)))
         if self.owns:  # for `blockOwnerDeletion`, where the server enforces it
@@ -188,8 +221,6 @@ class Controller(Component, Generic[T]):
     def _check(self, function: Callable[..., Any], existing: object, role: str) -> None:
         if existing:
             raise ConfigError(f"controller {self.name} already has a {role} function")
-        if not inspect.iscoroutinefunction(function):
-            raise ConfigError(f"controller {self.name}: the {role} function must be an async def")
         try:
             inspect.signature(function).bind(None, None)
         except TypeError:

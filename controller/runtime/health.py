@@ -2,17 +2,26 @@
 
 Both probes list every check with its cause. `/readyz` fails on any of them. `/healthz` fails only on those
 that a restart would cure: during an API outage, restarting would only throw the caches away.
+
+They are served from another thread than the controllers', so that a blocking call fails neither.
 """
 
-from collections.abc import AsyncIterator, Callable, Iterable
-from contextlib import asynccontextmanager
+import asyncio
+import inspect
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 from aiohttp import web
 
 from quiesce.controller.runtime.listening import listening
 from quiesce.controller.text import printable
+
+V = TypeVar("V")
+
+PROBE_WAIT = 0.3
+"""For the controllers' event loop. The kubelet allows 1 s."""
 
 
 @dataclass(frozen=True)
@@ -24,25 +33,64 @@ class Check:
     """A restart would cure it."""
 
 
-Page: TypeAlias = Callable[[], tuple[int, bytes]]
+Page: TypeAlias = Callable[[], tuple[int, bytes] | Awaitable[tuple[int, bytes]]]
 
 
-def probe(checks: Iterable[Check], liveness: bool) -> tuple[int, bytes]:
+class Health:
+    """A replica's checks."""
+
+    def __init__(self) -> None:
+        self.checks: list[Callable[[], Iterable[Check]]] = []
+        """They run on the controllers' event loop."""
+        self._last = [Check("manager", "starting")]
+
+    def check(self) -> list[Check]:
+        self._last = [check for checks in self.checks for check in checks()] or self._last
+        return self._last
+
+    def problems(self) -> list[str]:
+        """Why `/readyz` fails, if it does."""
+        return [f"{check.name}: {check.problem}" for check in self.check() if check.problem]
+
+    def probes(self, stuck: Callable[[], str]) -> dict[str, Page]:
+        """For another thread to serve. While this loop is blocked, they give the last results, and what is `stuck`."""
+        loop = asyncio.get_running_loop()
+
+        async def probe(liveness: bool) -> tuple[int, bytes]:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(call_on(loop, self.check), PROBE_WAIT)
+            blocked = [Check("event loop", f"stuck in {by}", fatal=True)] if (by := stuck()) else []
+            return render([*self._last, *blocked], liveness)
+
+        return {"/healthz": lambda: probe(liveness=True), "/readyz": lambda: probe(liveness=False)}
+
+
+async def call_on(loop: asyncio.AbstractEventLoop, function: Callable[[], V]) -> V:
+    async def call() -> V:
+        return function()
+
+    return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(call(), loop))
+
+
+def render(checks: Iterable[Check], liveness: bool) -> tuple[int, bytes]:
     lines, failed = [], False
     for check in checks:
         fails = bool(check.problem) and (check.fatal or not liveness)
         failed |= fails
         mark = "-" if fails else "!" if check.problem else "+"
         lines.append(printable(f"[{mark}] {check.name}: {check.problem or 'ok'}"))
-    return 503 if failed else 200, "\n".join([*lines, "failed\n" if failed else "ok\n"]).encode()
+    return 503 if failed else 200, "\n".join([*lines, "failed\n" if failed else "ok\n"]).encode(
+        errors="replace"
+    )
 
 
 @asynccontextmanager
-async def serving(address: str, pages: dict[str, Page]) -> AsyncIterator[str]:
+async def serving(address: str, pages: Mapping[str, Page]) -> AsyncIterator[str]:
     """Serve `pages` by path, and give the address that was bound."""
 
     async def handle(request: web.BaseRequest) -> web.Response:
-        status, body = pages[request.path]() if request.path in pages else (404, b"not found\n")
+        answer = pages[request.path]() if request.path in pages else (404, b"not found\n")
+        status, body = await answer if inspect.isawaitable(answer) else answer
         content_type = "text/plain; version=0.0.4; charset=utf-8"
         return web.Response(status=status, body=body, headers={"Content-Type": content_type})
 

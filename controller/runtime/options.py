@@ -1,9 +1,9 @@
 """How a manager runs: the flags of `quiesce run`, and the flags that controllers add."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
+from typing import Any, Generic, Self, TypeVar, cast
 
 from quiesce.controller.errors import ConfigError
 from quiesce.controller.kinds.objects import is_object_name
@@ -39,10 +39,15 @@ class Options:
     workers: int = 8
     """For each controller that does not set its own number."""
     shard_key: str = ""
-    leader_election_id: str = "quiesce"
+    leader_election_id: str = ""
+    """Replicas with the same id are one operator. With none, they tell each other apart by themselves."""
     leader_election_namespace: str = ""
     """By default the Pod's namespace, or that of the kubeconfig's context."""
     lease_duration: float = 15.0
+    stuck_after: float = 60.0
+    """Seconds for which one call may block the event loop, before the replica gives up its Lease."""
+    watch_timeout: float = 90.0
+    """Seconds of silence after which a watch counts as broken."""
     metrics_bind_address: str = "0"
     health_probe_bind_address: str = "0"
     webhook_bind_address: str = "0"
@@ -51,7 +56,7 @@ class Options:
     """Values for controllers' own flags, by name."""
 
     def __post_init__(self) -> None:
-        check_name("--leader-election-id", self.leader_election_id, dots=True)
+        check_name("--leader-election-id", self.ring, dots=True)
         for namespace in (*self.namespaces, self.leader_election_namespace or "default"):
             check_name("the namespace", namespace)
         for address in (self.metrics_bind_address, self.health_probe_bind_address, self.webhook_bind_address):
@@ -60,6 +65,13 @@ class Options:
             raise ConfigError("--workers must be from 1 to 10000")
         if not 1 <= self.lease_duration <= 3600:
             raise ConfigError("--lease-duration must be from 1s to 1h")
+        if min(self.stuck_after, self.watch_timeout) < 1:
+            raise ConfigError("--stuck-after and --watch-timeout must be at least 1s")
+
+    @property
+    def ring(self) -> str:
+        """The name of the leader's Lease, under the empty shard key."""
+        return self.leader_election_id or "quiesce"
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,3 +89,20 @@ class Flag(Generic[V]):
             return self.parse(options.flags.get(self.name, os.environ.get(variable, self.default)))
         except ValueError as error:
             raise ConfigError(f"--{self.name}: {error}") from None
+
+
+class FlagValues(dict[Flag[Any], Any]):
+    @classmethod
+    def read(cls, flags: Iterable[Flag[Any]], options: Options) -> Self:
+        values = cls({flag: flag.value(options) for flag in flags})
+        if unknown := options.flags.keys() - {flag.name for flag in values}:
+            known = ", ".join(sorted({f"--{flag.name}" for flag in values})) or "none"
+            raise ConfigError(
+                f"unknown flag --{min(unknown)}: see `quiesce run --help`; the controllers add {known}"
+            )
+        return values
+
+    def of(self, flag: Flag[V]) -> V:
+        if flag not in self:
+            raise ConfigError(f"--{flag.name} is not declared: add it to `flags`")
+        return cast(V, self[flag])

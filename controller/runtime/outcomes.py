@@ -1,27 +1,43 @@
 """What the end of a reconcile does to the queue, the metrics and the log."""
 
-import time
+from traceback import walk_tb
+from typing import Any
 
-from quiesce.controller.cache.reader import NotSynced
 from quiesce.controller.errors import (
     Conflict,
     Fenced,
     InvalidObject,
+    NotOurs,
+    NotSynced,
+    OwnerGoing,
     QuiesceError,
+    TerminalError,
     Vanished,
     describe,
     sole_cause,
 )
-from quiesce.controller.runtime.context import Context
-from quiesce.controller.runtime.results import Requeue, TerminalError
+from quiesce.controller.logs import log
+from quiesce.controller.runtime.record import Failures, Reconcile
+from quiesce.controller.runtime.results import Requeue
 from quiesce.metrics import Registry
 from quiesce.metrics import definitions as metrics
 from quiesce.queues import WorkQueue
+
+RACES = 5
+RACE_SECONDS = 3.0
+"""A conflict is a lost race, and no error, until there have been this many in a row for this long."""
+RECHECK_REFUSAL = 60.0
+"""Somebody else's object may lie outside every watch, so its going would wake nobody."""
+FOLD_SECONDS = 60.0
+LINES_FOR_A_KEY = 3
+LINES_FOR_ALL = 1000
+"""In that time. The rest are counted in a later line."""
 
 
 class Outcomes:
     def __init__(self, controller: str, queue: WorkQueue[str], registry: Registry) -> None:
         self._queue = queue
+        self._log = FailureLog(controller)
         self._results = {
             result: registry.series(metrics.RECONCILES, controller, result)
             for result in ("success", "requeue", "requeue_after", "error")
@@ -32,46 +48,108 @@ class Outcomes:
         self._timeouts = registry.series(metrics.RECONCILE_TIMEOUTS, controller)
         self._time = registry.series(metrics.RECONCILE_TIME, controller)
 
-    def returned(self, ctx: Context, result: object) -> bool:
-        """Returns whether the reconcile succeeded."""
+    def returned(self, reconcile: Reconcile, result: object) -> None:
+        """Raises `TerminalError` for what is no result."""
         if result is not None and not isinstance(result, Requeue):
             raise TerminalError(f"a reconciler returns None or Requeue(...), not a {type(result).__name__}")
-        self._queue.forget(ctx.key)
+        record = reconcile.record
+        record.failures = None
+        self._queue.forget(record.key)
         if result:
-            self._queue.add_after(ctx.key, result.after)
-        self._count(ctx, "requeue_after" if result else "success")
+            self._queue.add_after(record.key, result.after)
+            record.due = min(record.due, reconcile.now() + result.after)
+        self._count(reconcile, "requeue_after" if result else "success")
+
+    def raised(self, reconcile: Reconcile, error: BaseException) -> bool:
+        """Returns whether that counts as an error."""
+        error, key = sole_cause(error), reconcile.record.key
+        if isinstance(error, OwnerGoing):
+            self.returned(reconcile, None)
+            return False
+        failures = _note_failure(reconcile)
+        if isinstance(error, Conflict | Vanished | Fenced | NotSynced) and (
+            failures.count < RACES or reconcile.now() < failures.since + RACE_SECONDS
+        ):
+            log.debug("reconcile interrupted", controller=self._log.controller, key=key, reason=str(error))
+            self._retry(reconcile, "requeue")
+            return False
+        if isinstance(error, TerminalError | InvalidObject):
+            self._log.write(reconcile, "reconcile failed; waiting for a change", str(error))
+            self._terminal.value += 1
+            self._queue.forget(key)
+            if isinstance(error, NotOurs):
+                self._queue.add_after(key, RECHECK_REFUSAL)
+            self._count(reconcile, "error")
+        elif isinstance(error, QuiesceError):
+            self._log.write(reconcile, "reconcile failed; retrying", str(error))
+            self._retry(reconcile, "error")
+        else:
+            self._log.write(reconcile, "reconcile raised; retrying", describe(error), error)
+            self._panics.value += 1
+            self._retry(reconcile, "error")
         return True
 
-    def raised(self, ctx: Context, error: BaseException) -> None:
-        error = sole_cause(error)
-        if isinstance(error, Conflict | Vanished | Fenced | NotSynced):
-            ctx.log.debug("reconcile interrupted", reason=str(error))
-            self._retry(ctx, "requeue")
-        elif isinstance(error, TerminalError | InvalidObject):
-            ctx.log.error("reconcile failed; waiting for a change", error=str(error))
-            self._terminal.value += 1
-            self._queue.forget(ctx.key)
-            self._count(ctx, "error")
-        elif isinstance(error, QuiesceError):
-            ctx.log.error("reconcile failed; retrying", error=str(error))
-            self._retry(ctx, "error")
-        else:
-            ctx.log.error("reconcile raised; retrying", error=describe(error), exc_info=error)
-            self._panics.value += 1
-            self._retry(ctx, "error")
-
-    def cancelled(self, ctx: Context, timeout: float) -> None:
-        timed_out = ctx._cancelled >= ctx._started + timeout
+    def cancelled(self, reconcile: Reconcile, timeout: float) -> None:
+        timed_out = reconcile.cancelled is not None and reconcile.cancelled >= reconcile.started + timeout
         if timed_out:
-            ctx.log.error("reconcile timed out; retrying", timeout=timeout)
+            _note_failure(reconcile)
+            self._log.write(reconcile, "reconcile timed out; retrying", f"no end within {timeout:g} s")
             self._timeouts.value += 1
-        self._retry(ctx, "error" if timed_out else "requeue")
+        self._retry(reconcile, "error" if timed_out else "requeue")
 
-    def _retry(self, ctx: Context, result: str) -> None:
-        self._queue.add_rate_limited(ctx.key)
-        self._count(ctx, result)
+    def _retry(self, reconcile: Reconcile, result: str) -> None:
+        self._queue.add_rate_limited(reconcile.record.key)
+        self._count(reconcile, result)
 
-    def _count(self, ctx: Context, result: str) -> None:
+    def _count(self, reconcile: Reconcile, result: str) -> None:
         self._results[result].value += 1
         self._errors.value += result == "error"
-        self._time.observe(time.monotonic() - ctx._started)
+        self._time.observe(reconcile.now() - reconcile.started)
+
+
+class FailureLog:
+    """Logs each key's errors, but folds their repeats. A traceback is shown once for all keys that have it."""
+
+    def __init__(self, controller: str) -> None:
+        self.controller = controller
+        self._since = float("-inf")
+        self._lines = 0
+        self._traced: set[object] = set()
+
+    def write(
+        self, reconcile: Reconcile, event: str, message: str, panic: BaseException | None = None
+    ) -> None:
+        failures, now = reconcile.record.failures, reconcile.now()
+        assert failures
+        if now >= self._since + FOLD_SECONDS:
+            self._since, self._lines, self._traced = now, 0, set()
+        if now >= failures.logged_at + FOLD_SECONDS:
+            failures.logged_at, failures.logged = now, []
+        if (
+            message in failures.logged
+            or len(failures.logged) >= LINES_FOR_A_KEY
+            or self._lines > LINES_FOR_ALL
+        ):
+            failures.unlogged += 1
+            return
+        self._lines += 1
+        if self._lines > LINES_FOR_ALL:
+            log.error("too many reconciles fail to log each", controller=self.controller, error=message)
+            return
+        fields: dict[str, Any] = {"repeats": failures.unlogged} if failures.unlogged else {}
+        if panic and (origin := _origin(panic)) not in self._traced:
+            self._traced.add(origin)
+            fields["exc_info"] = panic
+        failures.logged.append(message)
+        failures.unlogged = 0
+        log.error(event, controller=self.controller, key=reconcile.record.key, error=message, **fields)
+
+
+def _note_failure(reconcile: Reconcile) -> Failures:
+    failures = reconcile.record.failures = reconcile.record.failures or Failures(reconcile.now())
+    failures.count += 1
+    return failures
+
+
+def _origin(error: BaseException) -> object:
+    return type(error), *((frame.f_code, line) for frame, line in walk_tb(error.__traceback__))

@@ -4,8 +4,6 @@ import math
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from quiesce.controller.errors import QuiesceError
-
 
 @dataclass(frozen=True)
 class Requeue:
@@ -20,7 +18,3 @@ class Requeue:
 
 
 Result: TypeAlias = Requeue | None
-
-
-class TerminalError(QuiesceError):
-    """A failure that retrying cannot cure. The key runs again when something that it read changes."""

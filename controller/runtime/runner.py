@@ -1,266 +1,359 @@
-"""One controller running on one replica: its queue, its workers and its keys."""
+"""One controller's queue, workers and keys on one replica.
+
+- A key runs only in a partition that is active, under a tenure that has not lapsed, and never twice at once.
+- A change while it runs gives one more run, but its own writes do not cut a failed key's backoff short.
+- A partition is busy until its reconciles, and the threads that they started, have ended.
+- A key whose writes never end is slowed.
+
+It knows nothing of the API server, and takes its time from a `Clock`.
+"""
 
 import asyncio
-import time
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from math import inf
+from typing import Protocol
 
 import anyio
 
-from quiesce.controller.errors import NotServed
-from quiesce.controller.kinds import wire
-from quiesce.controller.kinds.objects import AnyObject
-from quiesce.controller.runtime.context import Context
-from quiesce.controller.runtime.controller import Controller
+from quiesce.controller.cache.tracking import Change, Reads
+from quiesce.controller.coordination.keeper import Tenure
+from quiesce.controller.coordination.partitions import PARTITIONS
+from quiesce.controller.errors import USER_ERRORS
+from quiesce.controller.logs import log
 from quiesce.controller.runtime.outcomes import Outcomes
+from quiesce.controller.runtime.record import CURRENT, KeyRecord, Reconcile, Series
 from quiesce.controller.runtime.results import Result
-from quiesce.controller.runtime.state import KeyState, Series
-from quiesce.controller.runtime.triggers import Triggers
-from quiesce.controller.writes.ledger import Ledger
-from quiesce.controller.writes.sender import Author
+from quiesce.controller.runtime.threads import wait_for_threads
+from quiesce.controller.runtime.turns import Turns
+from quiesce.controller.writes import runaway
+from quiesce.controller.writes.journal import Journal
+from quiesce.metrics import Registry
 from quiesce.metrics import definitions as metrics
-from quiesce.queues import WorkQueue
-
-if TYPE_CHECKING:
-    from quiesce.controller.runtime.manager import Manager
-
-T = TypeVar("T", bound=AnyObject)
+from quiesce.queues import Clock, QueueClosed, WorkQueue
 
 TIME_SLICE = 0.002
-"""A reconcile that skips its writes never waits, so workers yield this often to watches and renewals."""
+"""A reconcile that skips its writes never waits, so workers yield this often to the watches."""
+MAX_CAUSES = 64
+TASK_PREFIX = "controller "
 
 
-class Runner(Generic[T]):
-    def __init__(self, controller: Controller[T], manager: "Manager") -> None:
-        self.name = controller.name
-        self.controller = controller
-        self.manager = manager
-        self.membership = manager.ring.membership
-        self.queue: WorkQueue[str] = WorkQueue(self.name, registry=manager.registry)
-        self.running: dict[str, Context] = {}
-        self.informers = [manager.cache.informer(kind) for kind in controller.kinds()]
-        narrowed = {kind.gvk: kind for kind in controller.writes if not kind.scope.metadata_only}
-        self.author = Author(Ledger(self.name, manager.registry), controller.sets, narrowed)
-        self._active = 0
-        self._states: dict[str, KeyState] = {}
-        self._workers = controller.workers or manager.options.workers
-        self._outcomes = Outcomes(self.name, self.queue, manager.registry)
-        self._triggers = Triggers(controller, manager.cache, manager.options.shard_key)
-        self._served = self._triggers.primary.readable
-        self._objects = self._triggers.primary.store.items
+class Work(Protocol):
+    """What a runner runs."""
 
-        for kind in (controller.kind, *controller.writes):
-            self.author.ledger.cells(kind.kind)
-        for informer in self.informers:
-            informer.pinned = True
-            informer.optional |= informer.kind.gvk in controller.optional
-            informer.on_state.append(manager.ring.review)
-        for key, raw in self._objects.items():
-            self._triggers.place(key, raw)
-        self._triggers.primary.store.observers.append(self._on_object)
-        self._triggers.primary.on_state.append(self._on_state)
-        self._triggers.connect(lambda: self._active, self._on_mapped)
-        manager.registry.sample_with(self._sample)
+    def partition(self, key: str) -> int: ...
+
+    def keys(self) -> Iterable[str]:
+        """Every key that there may be work for."""
+
+    def is_runnable(self, key: str) -> bool: ...
+
+    def exists(self, key: str) -> bool:
+        """Whether the key has an object. If not, nothing is remembered of it after a good reconcile."""
+
+    def reconcile(self, reconcile: Reconcile) -> Awaitable[Result]: ...
+
+
+@dataclass(frozen=True)
+class RunnerSettings:
+    name: str
+    kind: str
+    """The reconciled one, as `Kind.group`."""
+    workers: int
+    timeout: float
+    resync: float
+    keep_reads: bool = False
+
+
+class Runner:
+    """`drained` is called when a reconcile ends in a partition that has been released."""
+
+    def __init__(
+        self,
+        settings: RunnerSettings,
+        work: Work,
+        registry: Registry,
+        turns: Turns,
+        chains: runaway.Chains,
+        drained: Callable[[], None],
+        clock: Clock | None = None,
+    ) -> None:
+        self.name = settings.name
+        self.active = 0
+        """The partitions in which it may start reconciles."""
+        self.running: set[Reconcile] = set()
+        self._settings = settings
+        self._work = work
+        self._registry = registry
+        self._turns = turns
+        self._chains = chains
+        self._drained = drained
+        self._clock = clock or Clock()
+        self._queue: WorkQueue[str] = WorkQueue(self.name, registry=registry, clock=self._clock)
+        self._outcomes = Outcomes(self.name, self._queue, registry)
+        self._records: dict[str, KeyRecord] = {}
+        self._writers: set[KeyRecord] = set()  # those that have a history
+        self._slowed: set[str] = set()  # those that would run, but for their history
+        self._last_runs: dict[str, float] = {}  # of keys in partitions that were released
+        self._tenure = Tenure()
+        self._gained = [0.0] * PARTITIONS
+        self._on_change = self._woken  # bound once, for all records
+        registry.sample_with(self._sample)
 
     @property
-    def ready(self) -> bool:
-        """Its caches are filled. A missing CRD holds up only the reconciles that need it."""
-        return all(informer.readable or isinstance(informer.error, NotServed) for informer in self.informers)
+    def idle(self) -> bool:
+        """No key is ready, in progress, failing or slowed."""
+        return self._queue.idle and not self._slowed
 
     def busy(self) -> int:
-        return sum({1 << ctx._partition for ctx in self.running.values()})
+        """The partitions that have a reconcile in progress."""
+        return sum({1 << each.partition for each in self.running})
 
-    def gain(self, mask: int) -> None:
-        self._active |= mask
-        self._add_all(mask)
+    def gain(self, mask: int, tenure: Tenure) -> None:
+        self.active |= mask
+        self._tenure = tenure
+        now = self._clock.now()
+        self._gained = [now if mask >> n & 1 else at for n, at in enumerate(self._gained)]
+        self.add_all(mask)
 
     def release(self, mask: int, grace: float) -> None:
-        self._active &= ~mask
-        for key in [key for key in self._states if mask >> self._triggers.partition(key) & 1]:
-            self._drop(key)
-        for ctx in self.running.values():
-            if mask >> ctx._partition & 1:
-                if grace:
-                    asyncio.get_running_loop().call_later(grace, self._cancel, ctx)
-                else:
-                    ctx._cancel()
+        """Start nothing more in these partitions, and cancel what still runs after `grace` seconds."""
+        self.active &= ~mask
+        for record in [each for key, each in self._records.items() if mask >> self._work.partition(key) & 1]:
+            self._drop(record)
+            self._last_runs[record.key] = record.started
+        for each in self.running:
+            if mask >> each.partition & 1:
+                self._clock.call_later(grace, partial(self._cancel, each)) if grace else each.cancel()
+
+    def add_all(self, mask: int) -> None:
+        """Those that have gone longest without a run come first, so that lapses cannot starve any."""
+        keys = [key for key in self._work.keys() if mask >> self._work.partition(key) & 1]  # noqa: SIM118
+        if self._last_runs:
+            keys.sort(key=lambda key: self._last_runs.get(key, 0.0))
+        for key in keys:
+            self._queue.add(key, low=True)
 
     def resync(self) -> None:
         """Run every key that this replica owns again."""
-        for state in self._states.values():
-            state.changed = None
-        self._add_all(self._active)
+        for record in self._records.values():
+            record.reads.changed = None
+        self.add_all(self.active)
+
+    def wake(self, key: str, change: Change) -> None:
+        if record := self._records.get(key):
+            record.reads.notify(change)
+        elif self.owns(key):
+            self._queue.add(key)
+
+    def owns(self, key: str) -> bool:
+        return bool(self.active >> self._work.partition(key) & 1)
+
+    def forget(self, key: str, *, cancel: bool = False) -> None:
+        """Its object has gone or, with `cancel`, now belongs elsewhere."""
+        self._last_runs.pop(key, None)
+        if record := self._records.get(key):
+            if cancel and record.running:
+                record.running.cancel()
+            self._drop(record)
 
     async def run(self) -> None:
-        async with anyio.create_task_group() as tasks:
-            for _ in range(self._workers):
-                tasks.start_soon(self._work)
-            tasks.start_soon(self._enforce_timeout)
-            try:
-                while True:
-                    await anyio.sleep(self.controller.resync)
-                    self.resync()
-            finally:
-                self.queue.close()
-
-    def _add_all(self, mask: int) -> None:
-        partition = self._triggers.partition
-        for key in self._triggers.keys():  # noqa: SIM118
-            if mask >> partition(key) & 1:
-                self.queue.add(key, low=True)
-
-    def _on_state(self) -> None:
-        before, self._served = self._served, self._triggers.primary.readable
-        if self._served and not before:
-            self._add_all(self._active)
-
-    def _on_object(self, key: str, old: bytes | None, new: bytes | None) -> bool:
-        moved = self._triggers.place(key, new)
-        if moved and key in self.running:
-            self.running[key]._cancel()
-        if moved or new is None:
-            self._drop(key)
-        if not self._active >> self._triggers.partition(key) & 1:
-            return False
-        if old and new and not moved:
-            if not self._triggers.matters(key, old, new):
-                return False
-            if key in self._states:
-                self._states[key].note(key)
-            if key in self.running:  # judged when that reconcile ends: it may be the author
-                self.running[key]._versions.add(wire.identify(new).metadata.resource_version)
-                return True
-        if new or self.controller.gone_handler:
-            self.queue.add(key)
-        return True
-
-    def _on_mapped(self, key: str, cause: str) -> None:
-        if self._active >> self._triggers.partition(key) & 1:
-            if key in self._states:
-                self._states[key].note(cause)
-            self.queue.add(key)
-
-    def _drop(self, key: str) -> None:
-        self.queue.forget(key)
-        if state := self._states.pop(key, None):
-            state.dropped = True
-            self._clear(state)
-
-    def _clear(self, state: KeyState) -> None:
-        state.close()
-        self._keep_gauges(state, None)
-
-    def _keep_gauges(self, state: KeyState, kept: set[Series] | None) -> None:
-        for metric, labels in (state.gauges or set()) - (kept or set()):
-            self.manager.registry.remove(metric, *labels)
-        state.gauges = kept
-
-    def _cancel(self, ctx: Context) -> None:
-        if self.running.get(ctx.key) is ctx:
-            ctx._cancel()
-
-    async def _enforce_timeout(self) -> None:
-        # One timer for all workers: a reconcile pays for none.
-        while True:
-            due = time.monotonic() - self.controller.timeout
-            for ctx in self.running.values():
-                if ctx._started <= due:
-                    ctx._cancel()
-            waits = [ctx._started - due for ctx in self.running.values() if not ctx._cancelled]
-            await anyio.sleep(min(waits, default=self.controller.timeout) + 0.001)
-
-    async def _work(self) -> None:
-        queue = self.queue
-        while True:
-            with anyio.CancelScope() as scope:  # one for many reconciles, until it is used up
-                rested = time.monotonic()
-                while not scope.cancel_called:
-                    if (key := queue.get_nowait()) is None:
-                        key = await queue.get()
-                        rested = time.monotonic()
-                    try:
-                        await self._process(key, scope)
-                    finally:
-                        queue.done(key)
-                    if time.monotonic() > rested + TIME_SLICE and len(queue):
-                        await asyncio.sleep(0)
-                        rested = time.monotonic()
-
-    async def _process(self, key: str, scope: anyio.CancelScope) -> None:
-        self.membership.check()  # after a freeze, this worker may wake before the ring does
-        partition = self._triggers.partition(key)
-        raw = self._objects.get(key)
-        if not (self._active >> partition & 1 and self._served and (raw or self.controller.gone_handler)):
-            self._drop(key)
-            return
-        state = self._states.get(key)
-        if state is None:
-            state = self._states[key] = KeyState(key, self.queue.add)
-        elif not self.controller.keep_reads:
-            state.unsubscribe()
-        ctx = self.running[key] = Context(self, state, partition, scope)
-        succeeded = False
+        timers = [
+            self._clock.repeat(lambda: self._settings.resync, self.resync),
+            self._clock.repeat(self._until_next_timeout, self._enforce_timeout),
+            self._clock.repeat(lambda: runaway.MEMORY / 2, self._expire_histories),
+        ]
         try:
-            result = await self._reconcile(raw, ctx)
-            succeeded = self._outcomes.returned(ctx, result)
-            if raw is None and result is None and key not in self._objects:
-                self._drop(key)
-        except Exception as error:
-            self._outcomes.raised(ctx, error)
-        except asyncio.CancelledError as error:
-            task = asyncio.current_task()
-            if task and task.cancelling():
-                self._outcomes.cancelled(ctx, self.controller.timeout)
-                raise
-            self._outcomes.raised(ctx, error)  # it awaited something that was cancelled; we were not
+            async with anyio.create_task_group() as tasks:
+                for _ in range(self._settings.workers):
+                    tasks.start_soon(self._serve, name=TASK_PREFIX + self.name)
         finally:
-            self._finish(ctx, succeeded)
+            self._queue.close()
+            for timer in timers:
+                timer.cancel()
 
-    async def _reconcile(self, raw: bytes | None, ctx: Context) -> Result:
-        controller = self.controller
-        assert controller.reconciler
-        if raw is None:
-            assert controller.gone_handler
-            return await controller.gone_handler(ctx.key, ctx)
-        obj: Any = controller.kind.decode(raw)
-        ctx._object = obj
-        if controller.finalizer:
-            finalizer, clean_up = controller.finalizer
-            if obj.deleting:
-                if finalizer not in obj.finalizers:
-                    return None
-                result = await clean_up(obj, ctx)
-                if result is None:
-                    await ctx.remove_finalizer(obj, finalizer)
-                return result
-            if finalizer not in obj.finalizers:
-                obj = await ctx.add_finalizer(obj, finalizer)
-                if not ctx._versions - {obj.resource_version}:
-                    ctx._versions.clear()  # the reconciler is about to see this version
-        return await controller.reconciler(obj, ctx)
+    async def _serve(self) -> None:
+        queue, turns = self._queue, self._turns
+        with suppress(QueueClosed):
+            while True:
+                with anyio.CancelScope() as scope:  # one for many reconciles, until it is used up
+                    rested = turns.now()
+                    while not scope.cancel_called:
+                        if (key := queue.get_nowait()) is None:
+                            key = await queue.get()
+                            rested = turns.now()
+                        try:
+                            if reconcile := self._begin(key, scope):
+                                await self._run(reconcile)
+                        finally:
+                            queue.done(key)
+                        if turns.now() > rested + TIME_SLICE and len(queue):
+                            await turns.give_way()
+                            rested = turns.now()
 
-    def _finish(self, ctx: Context, succeeded: bool) -> None:
-        ctx._open = False
-        state = ctx._state
-        del self.running[ctx.key]
-        # A failing reconcile that reports its failure in status must not escape its backoff that way.
-        if ctx._versions and (succeeded or ctx._versions - ctx._status_versions):
-            self.queue.add(ctx.key)
+    def _begin(self, key: str, scope: anyio.CancelScope) -> Reconcile | None:
+        partition, record, now = self._work.partition(key), self._records.get(key), self._clock.now()
+        if not (self.active >> partition & 1 and self._work.is_runnable(key)):
+            self._queue.forget(key)
+            if record:
+                self._drop(record)
+            return None
+        if now >= self._tenure.valid_until:  # after a freeze, a worker may wake before the release comes
+            self._queue.add_after(key, 0.05)
+            return None
+        if record is None:
+            record = self._records[key] = KeyRecord(key, Reads(key, self._on_change))
+            self._last_runs.pop(key, None)
+        elif record.history and now < record.history.not_before:
+            self._slowed.add(key)
+            self._queue.add_after(key, record.history.not_before - now)
+            return None
+        elif not self._settings.keep_reads:
+            record.reads.unsubscribe()
+        self._slowed.discard(key)
+        self._turns.begin()
+        journal = Journal(record.history.written if record.history else (), record.applied)
+        record.started = now
+        record.running = Reconcile(
+            record, partition, self._gained[partition], self._tenure, scope, self._clock.now, now, journal
+        )
+        self.running.add(record.running)
+        return record.running
+
+    async def _run(self, reconcile: Reconcile) -> None:
+        record = reconcile.record
+        causes, due = record.causes or (), min(record.due, reconcile.started)
+        record.causes, record.due = None, inf
+        succeeded = failed = False
+        CURRENT.set(reconcile)
+        try:
+            result = await self._work.reconcile(reconcile)
+            self._outcomes.returned(reconcile, result)
+            succeeded = True
+            if result is None and not (reconcile.news or self._work.exists(record.key)):
+                record.dropped = True
+        except (*USER_ERRORS, asyncio.CancelledError) as error:
+            if _is_our_cancellation(error):
+                self._outcomes.cancelled(reconcile, self._settings.timeout)
+                raise
+            failed = self._outcomes.raised(reconcile, error)
+        finally:
+            reconcile.open = False
+            try:
+                if reconcile.threads:
+                    await wait_for_threads(reconcile)
+            finally:
+                CURRENT.set(None)
+                self._judge_writes(reconcile, causes, due, failed)
+                self._finish(reconcile, succeeded)
+
+    def _judge_writes(self, reconcile: Reconcile, causes: Iterable[Change], due: float, failed: bool) -> None:
+        record = reconcile.record
+        if reconcile.journal.landed and not record.history:
+            record.history = runaway.WriteHistory((self._settings.kind, record.key))
+            self._writers.add(record)
+        if history := record.history:
+            known = history.culprit
+            history.settle(reconcile.journal, list(causes), failed, due, self._clock.now(), self._chains)
+            if (culprit := history.culprit) and not known:
+                log.warning(
+                    "slowing a key whose writes never end",
+                    controller=self.name,
+                    key=record.key,
+                    kind=culprit.kind,
+                    object=culprit.key,
+                    path=culprit.path,
+                    rivals=",".join(culprit.rivals),
+                    cure="let one writer own the field"
+                    if culprit.rivals
+                    else "write the same for the same input",
+                )
+
+    def _finish(self, reconcile: Reconcile, succeeded: bool) -> None:
+        record, journal = reconcile.record, reconcile.journal
+        self.running.remove(reconcile)
+        record.running, record.applied = None, journal.applied or None
+        if reconcile.news:
+            others = reconcile.news.difference(each.change for each in journal.landed)
+            if others or succeeded or record.dropped:
+                self._note_causes(record, others)
+                self._queue.add(record.key)
         if not succeeded:
-            state.changed = None
-        if state.feeds:
-            state.settle(succeeded, keep=self.controller.keep_reads)
-        if ctx._gauges or state.gauges:
-            self._keep_gauges(
-                state, ctx._gauges if succeeded else {*(ctx._gauges or ()), *(state.gauges or ())}
-            )
-        if state.dropped:
-            self._clear(state)
-        if not ctx._cancelled:
-            for event in ctx._events:
-                self.manager.recorder.record(event, self.author.ledger, ctx._eventful or not succeeded)
-        if not self._active >> ctx._partition & 1:
-            self.manager.ring.review()  # drained, perhaps
+            record.reads.changed = None
+        if record.reads.feeds:
+            record.reads.settle_feeds(succeeded, keep_unread=self._settings.keep_reads)
+        if reconcile.gauges or record.gauges:
+            kept = reconcile.gauges or set()
+            self._keep_gauges(record, kept if succeeded else kept | (record.gauges or set()))
+        if record.dropped:
+            self._drop(record)
+        if not self.active >> reconcile.partition & 1:
+            self._drained()
+
+    def _woken(self, key: str, change: Change) -> None:
+        record = self._records.get(key)
+        if record and record.running:
+            record.running.news.add(change)
+            return
+        if record:
+            self._note_causes(record, (change,))
+        self._queue.add(key)
+
+    def _note_causes(self, record: KeyRecord, changes: Iterable[Change]) -> None:
+        if record.history:
+            record.due = min(record.due, self._clock.now())
+            record.causes = record.causes or set()
+            if len(record.causes) < MAX_CAUSES:
+                record.causes.update(changes)
+
+    def _drop(self, record: KeyRecord) -> None:
+        record.dropped = True
+        if not record.running:
+            del self._records[record.key]
+            self._writers.discard(record)
+            self._slowed.discard(record.key)
+            self._queue.forget(record.key)
+            self._keep_gauges(record, set())
+            record.forget_reads()
+
+    def _keep_gauges(self, record: KeyRecord, kept: set[Series]) -> None:
+        for metric, labels in (record.gauges or set()) - kept:
+            self._registry.remove(metric, *labels)
+        record.gauges = kept or None
+
+    def _cancel(self, reconcile: Reconcile) -> None:
+        if reconcile in self.running:  # else its scope may serve another by now
+            reconcile.cancel()
+
+    def _until_next_timeout(self) -> float:
+        # One timer for all workers: a reconcile pays for none.
+        now = self._clock.now()
+        oldest = min((each.started for each in self.running if each.cancelled is None), default=now)
+        return oldest + self._settings.timeout - now
+
+    def _enforce_timeout(self) -> None:
+        for each in self.running:
+            if self._clock.now() >= each.started + self._settings.timeout:
+                each.cancel()
+
+    def _expire_histories(self) -> None:
+        now = self._clock.now()
+        for record in [each for each in self._writers if each.history and each.history.expire(now)]:
+            record.history = record.causes = None
+            self._writers.remove(record)
 
     def _sample(self) -> None:
-        self.manager.registry.series(metrics.MAX_WORKERS, self.name).value = self._workers
-        self.manager.registry.series(metrics.ACTIVE_WORKERS, self.name).value = len(self.running)
+        series, since = self._registry.series, self._clock.now() - runaway.INTERVAL
+        series(metrics.MAX_WORKERS, self.name).value = self._settings.workers
+        series(metrics.ACTIVE_WORKERS, self.name).value = len(self.running)
+        slowed = (each for each in self._writers if each.history and each.history.not_before > since)
+        series(metrics.SLOWED_KEYS, self.name).value = sum(1 for _ in slowed)
+
+
+def _is_our_cancellation(error: BaseException) -> bool:
+    """Rather than the reconciler's having awaited something that was cancelled."""
+    task = asyncio.current_task()
+    cancelled = error.subgroup(asyncio.CancelledError) if isinstance(error, BaseExceptionGroup) else None
+    return bool(task and task.cancelling() and (cancelled or isinstance(error, asyncio.CancelledError)))

@@ -1,93 +1,115 @@
-"""Turns changes in the cache into the keys of one controller, and says where each key belongs."""
+"""Turns changes in the cache into the keys of one controller."""
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 from quiesce.controller.cache.cache import Cache
 from quiesce.controller.cache.indexes import strings
 from quiesce.controller.cache.informer import Informer
-from quiesce.controller.coordination.partitions import PARTITIONS, partition_of
-from quiesce.controller.errors import InvalidObject
+from quiesce.controller.errors import USER_ERRORS, InvalidObject
 from quiesce.controller.kinds import wire
 from quiesce.controller.kinds.kind import Kind
 from quiesce.controller.kinds.objects import group_of, key_of
 from quiesce.controller.runtime.controller import Controller, Watch
+from quiesce.controller.runtime.finalizer import holders_of
+from quiesce.controller.runtime.placement import Placement
 from quiesce.controller.runtime.predicates import Predicate
+from quiesce.controller.runtime.runner import Runner
 
-NOWHERE = PARTITIONS
-"""The partition of a key that belongs to another static shard. No mask has this bit."""
+_Mapper: TypeAlias = Callable[[bytes], Iterable[str]]
 
 
 class Triggers:
     def __init__(self, controller: Controller[Any], cache: Cache, shard_key: str) -> None:
         self.primary = cache.informer(controller.kind)
+        self.holders = cache.informer(kind) if (kind := holders_of(controller)) else None
+        """The objects that have the controller's finalizer, if they can leave its selector."""
+        self.placement = Placement(
+            controller, shard_key, partial(self.primary.callback_failed, "partition_by or shard_key")
+        )
         self._controller = controller
-        self._shard_key = shard_key
-        self._placed: dict[str, int] | None = {} if controller.partition_by or controller.shard_key else None
-        self._secondaries: list[tuple[Informer, Watch | None, Callable[[bytes], Iterable[str]]]] = [
+        self._own = [self.primary, self.holders] if self.holders else [self.primary]
+        self._secondaries: list[tuple[Informer, Watch | None, _Mapper]] = [
             *((cache.informer(kind), None, self._owner_of) for kind in controller.owns),
             *((cache.informer(each.kind), each, partial(_mapped, each)) for each in controller.mappers),
         ]
+        self._readable: set[str] = set()
 
-    def partition(self, key: str) -> int:
-        if self._placed is None:
-            return partition_of(key)
-        return self._placed.get(key, NOWHERE if self._shard_key else partition_of(key))
-
-    def place(self, key: str, raw: bytes | None) -> bool:
-        """Note where a changed object belongs. Returns whether that is somewhere new."""
-        if self._placed is None:
-            return False
-        before = self._placed.pop(key, None)
-        if raw is None:
-            return False
-        controller = self._controller
-        try:
-            obj = controller.kind.decode(raw)
-            ours = (controller.shard_key(obj) or "" if controller.shard_key else "") == self._shard_key
-            text = controller.partition_by(obj) if controller.partition_by else key
-            self._placed[key] = partition_of(text) if ours else NOWHERE
-        except Exception as error:
-            # All replicas fail alike, so they still agree on one owner, which reports the object.
-            self._placed[key] = self.partition(key)
-            if not isinstance(error, InvalidObject):
-                self.primary.callback_failed("partition_by or shard_key", key, error)
-        return before is not None and before != self._placed[key]
-
-    def matters(self, key: str, old: bytes, new: bytes) -> bool:
-        return _passes(self.primary, self._controller.kind, self._controller.when, key, old, new)
+    def stored(self, key: str) -> bytes | None:
+        """The key's object, in the selector or else outside it."""
+        raw = self.primary.store.items.get(key)
+        return self.holders.store.items.get(key) if raw is None and self.holders else raw
 
     def keys(self) -> Iterator[str]:
-        """Every key that there is work for."""
-        yield from self.primary.store.items
+        """Every key that there may be work for."""
+        for informer in self._own:
+            yield from informer.store.items
         if self._controller.gone_handler:
             for informer, _, mapper in self._secondaries:
                 for key, raw in informer.store.items.items():
                     yield from _call(informer, mapper, key, raw)
 
-    def connect(self, active: Callable[[], int], run: Callable[[str, str], None]) -> None:
-        """Have `run(key, cause)` called for each key that a change of another kind maps to."""
-
-        def observe(
-            informer: Informer,
-            watch: Watch | None,
-            mapper: Callable[[bytes], Iterable[str]],
-            key: str,
-            old: bytes | None,
-            new: bytes | None,
-        ) -> bool:
-            if not active():
-                return False
-            if watch and old and new and not _passes(informer, watch.kind, watch.when, key, old, new):
-                return False
-            targets = {each for raw in (old, new) if raw for each in _call(informer, mapper, key, raw)}
-            for target in targets:
-                run(target, key)
-            return bool(targets)
-
+    def connect(self, runner: Runner) -> None:
+        for informer in self._own:
+            for key in informer.store.items:
+                self.placement.place(key, self.stored(key))
+        self.primary.store.observers.append(partial(self._on_object, runner))
+        self.primary.on_state.append(partial(self._on_state, runner))
+        self._on_state(runner)
+        if self.holders:
+            self.holders.store.observers.append(partial(self._on_holder, runner))
         for informer, watch, mapper in self._secondaries:
-            informer.store.observers.append(partial(observe, informer, watch, mapper))
+            informer.store.observers.append(partial(self._on_secondary, runner, informer, watch, mapper))
+
+    def _on_state(self, runner: Runner) -> None:
+        """Keys are dropped while their namespace cannot be read."""
+        before = self._readable
+        self._readable = {each for each in self.primary.watchers if not self.primary.problem(each)[0]}
+        if runner.active and self._readable - before:
+            runner.add_all(runner.active)
+
+    def _on_object(self, runner: Runner, key: str, old: bytes | None, new: bytes | None) -> None:
+        controller, raw = self._controller, new or self.stored(key)
+        moved = self.placement.place(key, raw)
+        if moved or new is None:
+            runner.forget(key, cancel=moved)
+        if not (runner.active and runner.owns(key) and (raw or controller.gone_handler)):
+            return
+        if (
+            moved
+            or not (old and new)
+            or _passes(self.primary, controller.kind, controller.when, key, old, new)
+        ):
+            runner.wake(key, self.primary.change(key, new))
+
+    def _on_holder(self, runner: Runner, key: str, old: bytes | None, new: bytes | None) -> None:
+        if key not in self.primary.store.items:
+            if self.placement.place(key, new):
+                runner.forget(key, cancel=True)
+            if new:
+                runner.wake(key, self.primary.change(key, new))
+            elif not self._controller.gone_handler:
+                runner.forget(key)
+
+    def _on_secondary(
+        self,
+        runner: Runner,
+        informer: Informer,
+        watch: Watch | None,
+        mapper: _Mapper,
+        key: str,
+        old: bytes | None,
+        new: bytes | None,
+    ) -> None:
+        if not runner.active or (
+            watch and old and new and not _passes(informer, watch.kind, watch.when, key, old, new)
+        ):
+            return
+        if targets := {each for raw in (old, new) if raw for each in _call(informer, mapper, key, raw)}:
+            change = informer.change(key, new)
+            for target in targets:
+                runner.wake(target, change)
 
     def _owner_of(self, raw: bytes) -> Iterable[str]:
         meta, kind = wire.meta_of(raw), self._controller.kind
@@ -105,12 +127,10 @@ def _mapped(watch: Watch, raw: bytes) -> Iterable[str]:
     return keys
 
 
-def _call(
-    informer: Informer, mapper: Callable[[bytes], Iterable[str]], key: str, raw: bytes
-) -> Iterable[str]:
+def _call(informer: Informer, mapper: _Mapper, key: str, raw: bytes) -> Iterable[str]:
     try:
         return mapper(raw)
-    except Exception as error:
+    except USER_ERRORS as error:
         informer.callback_failed("mapper", key, error)
         return ()
 
@@ -123,7 +143,7 @@ def _passes(
     try:
         before, after = kind.decode(old), kind.decode(new)
         return before.deleting != after.deleting or when(before, after)
-    except Exception as error:
+    except USER_ERRORS as error:
         if not isinstance(error, InvalidObject):
             informer.callback_failed("predicate", key, error)
         return True  # a needless reconcile is only a cost

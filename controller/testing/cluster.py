@@ -133,8 +133,9 @@ class Cluster:
             await eventually(idle, timeout)
             mark = self.audit.mark()
             for manager in managers:
-                await manager.cache.catch_up({}, time.monotonic())
-                await manager.recorder.flush()
+                assert manager.host
+                await manager.host.env.cache.catch_up({}, time.monotonic())
+                await manager.host.env.recorder.flush()
             await eventually(idle, timeout)
             # A write can cause work in another manager, or through the server's own controllers.
             if not (writes := [write for write in self.audit.writes(mark) if not write.dry_run]):
@@ -149,8 +150,8 @@ class Cluster:
         async with self.run(*components, **options) as manager:
             await self.converged(manager, timeout=timeout)
             mark = self.audit.mark()
-            for runner in manager.runners:
-                runner.resync()
+            assert manager.host
+            manager.host.supervisor.resync()
             await self.converged(manager, timeout=timeout)
         self._assert_no_writes(mark, "a resync")
         async with self.run(*components, **options) as manager:
@@ -250,7 +251,6 @@ def _webhook_address(manager: Manager) -> str:
 
 
 def _backlog(manager: Manager) -> list[str]:
-    busy = [
-        f"controller {runner.name} is busy or failing" for runner in manager.runners if not runner.queue.idle
-    ]
+    runners = manager.host.supervisor.runners if manager.host else []
+    busy = [f"controller {runner.name} is busy, failing or slowed" for runner in runners if not runner.idle]
     return manager.problems() + busy

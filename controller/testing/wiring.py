@@ -21,7 +21,7 @@ from quiesce.controller.runtime.options import Options
 from quiesce.controller.testing.relay import Relay
 from quiesce.controller.testing.waiting import eventually
 from quiesce.controller.webhooks import manifests
-from quiesce.controller.webhooks.hooks import LIFETIME, Webhooks
+from quiesce.controller.webhooks.hooks import LIFETIME, Hooks
 from quiesce.controller.webhooks.issuer import Issuer
 from quiesce.controller.webhooks.names import Names
 from quiesce.controller.webhooks.tls import ServingCertificate
@@ -41,7 +41,7 @@ class Wiring:
         """By kind: each one that is installed, and the label value that its probe answers to."""
         self._crds: dict[str, Object] = {}
 
-    async def connect(self, webhooks: Sequence[Webhooks[Any]], options: Options) -> None:
+    async def connect(self, webhooks: Sequence[Hooks[Any]], options: Options) -> None:
         """Install the manifests, and wait until the API server goes by them."""
         bundle = await self._bundle(options)
         for service in manifests.services(webhooks, self._names):

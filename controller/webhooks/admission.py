@@ -1,23 +1,26 @@
 """From an AdmissionReview to its answer."""
 
+from collections.abc import Callable
 from http import HTTPStatus
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import anyio
 import msgspec
 
-from quiesce.controller.errors import InvalidObject, QuiesceError, sole_cause
+from quiesce.controller.cache.reader import Reader
+from quiesce.controller.cache.tracking import Reads
+from quiesce.controller.errors import USER_ERRORS, InvalidObject, QuiesceError, sole_cause
 from quiesce.controller.kinds import wire
 from quiesce.controller.kinds.objects import Model
+from quiesce.controller.kinds.rebase import spelled_out
+from quiesce.controller.runtime.environment import Environment
+from quiesce.controller.runtime.threads import in_thread, is_plain
 from quiesce.controller.text import printable
 from quiesce.controller.webhooks import failures
-from quiesce.controller.webhooks.hooks import Handler, Phase, Webhooks
-from quiesce.controller.webhooks.patches import json_patch, spelled_out
-from quiesce.controller.webhooks.review import AdmissionRequest, Denied, Review
+from quiesce.controller.webhooks.hooks import Hooks, Phase
+from quiesce.controller.webhooks.patches import json_patch
+from quiesce.controller.webhooks.review import AdmissionRequest, Denied, Review, SyncReview
 from quiesce.metrics import webhooks as metrics
-
-if TYPE_CHECKING:
-    from quiesce.controller.runtime.manager import Manager
 
 MAX_CAUSES = 50
 MAX_WARNINGS = 20
@@ -40,13 +43,13 @@ _decode_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 class Admission:
     """Answers the reviews at one path."""
 
-    def __init__(self, hooks: Webhooks[Any], phase: Phase, manager: "Manager") -> None:
+    def __init__(self, hooks: Hooks[Any], phase: Phase, env: Environment) -> None:
         self._hooks = hooks
         self._phase = phase
-        self._manager = manager
-        self._panics = manager.registry.series(metrics.PANICS)
+        self._env = env
+        self._panics = env.registry.series(metrics.PANICS)
         self._verdicts = {
-            verdict: manager.registry.series(metrics.VERDICTS, hooks.path(phase), verdict)
+            verdict: env.registry.series(metrics.VERDICTS, hooks.path(phase), verdict)
             for verdict in ("allowed", "denied", "failed")
         }
 
@@ -61,20 +64,23 @@ class Admission:
         verdict = "allowed"
         handler = self._hooks.handlers[self._phase].get(request.operation)
         if handler and not _only_removes_finalizers(request):
-            review = Review(request, kind, self._manager)
+            reads = Reads(None, lambda *_: None)  # a review is never run again
+            review = Review(request, kind, self._env, Reader(self._env.cache, reads, request.namespace))
             try:
                 response |= await self._run(handler, request, review)
-            except Exception as error:
+            except USER_ERRORS as error:
                 verdict, response = self._objection(sole_cause(error), request, review)
             finally:
-                review._close()
+                reads.close()
             if review.warnings:
                 response["warnings"] = list(dict.fromkeys(review.warnings))[:MAX_WARNINGS]
         self._verdicts[verdict].value += 1
         response["uid"] = request.uid
         return wire.encode({"apiVersion": asked.api_version, "kind": asked.kind, "response": response})
 
-    async def _run(self, handler: Handler[Any], request: AdmissionRequest, review: Review[Any]) -> Answer:
+    async def _run(
+        self, handler: Callable[..., Any], request: AdmissionRequest, review: Review[Any]
+    ) -> Answer:
         raw = bytes(request.old_object if request.operation == "DELETE" else request.object)
         try:
             obj = self._hooks.kind.decode(raw)
@@ -82,7 +88,9 @@ class Admission:
             raise Denied(str(error)) from None
         before = spelled_out(obj) if self._phase == "mutate" else None
         with anyio.move_on_after(self._hooks.timeout * MARGIN) as deadline:
-            result: object = await handler(obj, review)  # type: ignore[func-returns-value]
+            result = await (
+                in_thread(handler, obj, SyncReview(review)) if is_plain(handler) else handler(obj, review)
+            )
         if deadline.cancelled_caught:
             raise QuiesceError(f"no verdict within {self._hooks.timeout} s")
         if result is not None and result is not obj:  # or `return False` would quietly allow

@@ -7,20 +7,20 @@ from typing import Any, Literal
 import anyio.lowlevel
 import msgspec
 
-from quiesce.controller.errors import InvalidObject
+from quiesce.controller.errors import USER_ERRORS, InvalidObject
 from quiesce.controller.kinds import wire
 from quiesce.controller.kinds.objects import Model, Resource, group_of, key_of
+from quiesce.controller.kinds.rebase import spelled_out
 from quiesce.controller.logs import log
 from quiesce.controller.text import printable
 from quiesce.controller.webhooks import failures
-from quiesce.controller.webhooks.hooks import Webhooks
+from quiesce.controller.webhooks.hooks import Hooks
 from quiesce.controller.webhooks.names import CONVERT_PATH
-from quiesce.controller.webhooks.patches import spelled_out
 from quiesce.metrics import Registry
 from quiesce.metrics import webhooks as metrics
 
 TURN = 0.01
-"""Seconds after which a long list lets Lease renewals and other reviews run."""
+"""Seconds after which a long list lets reconciles and other reviews run."""
 
 
 class _Request(Model):
@@ -49,7 +49,7 @@ _decode_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 class Converter:
     """Answers the reviews at `/convert`, for every kind."""
 
-    def __init__(self, webhooks: Sequence[Webhooks[Any]], registry: Registry) -> None:
+    def __init__(self, webhooks: Sequence[Hooks[Any]], registry: Registry) -> None:
         self._webhooks = {(each.kind.group, each.kind.kind): each for each in webhooks}
         self._panics = registry.series(metrics.CONVERSION_PANICS)
         self._converted = registry.series(metrics.VERDICTS, CONVERT_PATH, "allowed")
@@ -65,7 +65,7 @@ class Converter:
             head = _decode_head(raw)
             try:
                 converted.append(msgspec.Raw(self._convert(bytes(raw), head, asked.request.desired)))
-            except Exception as error:
+            except USER_ERRORS as error:
                 outcome = {"result": {"status": "Failure", "message": self._explain(error, head)}}
                 break
             if time.monotonic() > turn_ends:
@@ -97,7 +97,7 @@ class Converter:
             raw, version = wire.encode(fields | {"apiVersion": target, "kind": head.kind}), target
         return raw
 
-    def _explain(self, error: Exception, head: _Head) -> str:
+    def _explain(self, error: BaseException, head: _Head) -> str:
         self._panics.value += failures.is_panic(error)
         key = key_of(str(head.metadata.get("name", "")), head.metadata.get("namespace"))
         cause = failures.report(error, log.bind(kind=head.kind, key=key), "conversion failed")

@@ -1,29 +1,27 @@
 """The definition of one kind's webhooks. It holds no running state, so several managers can serve it."""
 
 import inspect
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypeAlias, TypeVar
-
-from anyio.abc import TaskStatus
+from typing import Any, Generic, Literal, TypeAlias, TypeVar, overload
 
 from quiesce.controller.errors import ConfigError
+from quiesce.controller.kinds.builtin import CustomResourceDefinition
 from quiesce.controller.kinds.kind import Kind, KindLike, as_kind, is_cluster_scoped
-from quiesce.controller.kinds.objects import AnyObject
+from quiesce.controller.kinds.objects import AnyObject, Object
 from quiesce.controller.kinds.units import parse_duration
-from quiesce.controller.runtime.component import Rule, Service
+from quiesce.controller.manifests.rbac import Rule
+from quiesce.controller.runtime.component import Component
 from quiesce.controller.runtime.options import Flag, Options
-from quiesce.controller.webhooks.names import Names
-from quiesce.controller.webhooks.review import Review
-
-if TYPE_CHECKING:
-    from quiesce.controller.runtime.manager import Manager
+from quiesce.controller.webhooks.names import CONFIGURATIONS, Names
+from quiesce.controller.webhooks.review import Review, SyncReview
 
 T = TypeVar("T", bound=AnyObject)
 A = TypeVar("A", bound=AnyObject)
 B = TypeVar("B", bound=AnyObject)
 
 Handler: TypeAlias = Callable[[T, Review[T]], Awaitable[None]]
+SyncHandler: TypeAlias = Callable[[T, SyncReview[T]], None]
 Phase: TypeAlias = Literal["mutate", "validate"]
 
 _READ = ("get", "list", "watch")
@@ -44,19 +42,8 @@ class Conversion:
     function: Callable[[Any], Any]
 
 
-class Webhooks(Service, Generic[T]):
-    """Admits and converts objects of `kind`. Every replica serves it, whatever its shard key.
-
-    Admission handlers see each object in the version of `kind`, whichever version was written.
-
-    :param kind: `kind.where(labels=, namespace=)` narrows what is reviewed.
-    :param reads: Kinds that handlers look up. They are cached from the start, and `quiesce rbac` grants them.
-    :param identical: Other versions that have the same fields as `kind`, and so need no conversion function.
-    :param failure_policy: What becomes of a request that gets no verdict: it fails, or goes through.
-    :param timeout: Seconds that the API server waits for a verdict, from 1 to 30.
-    :param flags: Its own command-line flags.
-    :param rules: Further permissions for `quiesce rbac`, such as for live reads of a kind that is not cached.
-    """
+class Hooks(Component, Generic[T]):
+    """`Webhooks` explains the arguments."""
 
     def __init__(
         self,
@@ -80,7 +67,7 @@ class Webhooks(Service, Generic[T]):
         self.timeout = timeout
         self.flags = (LIFETIME, *flags)
         self.rules = tuple(rules)
-        self.handlers: dict[Phase, dict[str, Handler[T]]] = {}
+        self.handlers: dict[Phase, dict[str, Callable[..., Any]]] = {}
         """By phase and operation."""
         self.conversions: dict[tuple[str, str], Conversion | None] = {}
         """By the two API versions. `None` stands between identical ones."""
@@ -88,18 +75,30 @@ class Webhooks(Service, Generic[T]):
             self._add_conversion(other, self.kind, None)
             self._add_conversion(self.kind, other, None)
 
-    def mutate(self, function: Handler[T]) -> Handler[T]:
+    @overload
+    def mutate(self, function: Handler[T]) -> Handler[T]: ...
+    @overload
+    def mutate(self, function: SyncHandler[T]) -> SyncHandler[T]: ...
+    def mutate(self, function: Callable[..., Any]) -> Callable[..., Any]:
         """Register the function that edits an object, in place, before it is created or updated.
 
         Only what it changes is patched, so fields that its type lacks survive. It must be safe to repeat.
         """
         return self._register(function, "mutate", "CREATE", "UPDATE")
 
-    def validate(self, function: Handler[T]) -> Handler[T]:
+    @overload
+    def validate(self, function: Handler[T]) -> Handler[T]: ...
+    @overload
+    def validate(self, function: SyncHandler[T]) -> SyncHandler[T]: ...
+    def validate(self, function: Callable[..., Any]) -> Callable[..., Any]:
         """Register the function that judges a create or an update, by `review.invalid` or `Denied`."""
         return self._register(function, "validate", "CREATE", "UPDATE")
 
-    def validate_delete(self, function: Handler[T]) -> Handler[T]:
+    @overload
+    def validate_delete(self, function: Handler[T]) -> Handler[T]: ...
+    @overload
+    def validate_delete(self, function: SyncHandler[T]) -> SyncHandler[T]: ...
+    def validate_delete(self, function: Callable[..., Any]) -> Callable[..., Any]:
         """Register the function that judges a delete. It is given the stored object."""
         return self._register(function, "validate", "DELETE")
 
@@ -144,24 +143,27 @@ class Webhooks(Service, Generic[T]):
             names, keep = Names.of(options), (*_READ, "patch")
             rules.append(Rule("", "secrets", ("create",), own_namespace=True))  # RBAC cannot name these
             rules.append(Rule("", "secrets", keep, (names.secret,), own_namespace=True))
-            rules += [Rule(k.group, k.plural, keep, (name,), True) for k, name in names.trusting([self])]
+            rules += [Rule(k.group, k.plural, keep, (name,), True) for k, name in self.trusting(names)]
         return [*self.rules, *rules]
 
     def amend_crd(self, crd: dict[str, Any], options: Options) -> None:
         if self.conversions and crd["metadata"]["name"] == self.crd_name:
             crd["spec"]["conversion"] = Names.of(options).conversion()
 
-    @classmethod
-    async def serve(
-        cls, services: Sequence[Self], manager: "Manager", *, task_status: TaskStatus[None]
-    ) -> None:
-        from quiesce.controller.webhooks.service import serve
+    def trusting(self, names: Names) -> list[tuple[Kind[Object], str]]:
+        """The kind and name of each object that holds a `caBundle` for these hooks."""
+        configurations = [(CONFIGURATIONS[phase], names.configuration) for phase in self.handlers]
+        return (
+            [*configurations, (CustomResourceDefinition, self.crd_name)]
+            if self.conversions
+            else configurations
+        )
 
-        await serve(services, manager, task_status)
+    def functions(self) -> list[Callable[..., Any]]:
+        handlers = [each for by_operation in self.handlers.values() for each in by_operation.values()]
+        return [*handlers, *(each.function for each in self.conversions.values() if each)]
 
-    def _register(self, function: Handler[T], phase: Phase, *operations: str) -> Handler[T]:
-        if not inspect.iscoroutinefunction(function):
-            raise self._error(f"a {phase} function must be an async def")
+    def _register(self, function: Callable[..., Any], phase: Phase, *operations: str) -> Callable[..., Any]:
         try:
             inspect.signature(function).bind(None, None)
         except TypeError:
@@ -187,11 +189,11 @@ class Webhooks(Service, Generic[T]):
         return ConfigError(f"the webhooks of {self.kind.kind}: {problem}")
 
 
-def webhooks_among(components: Iterable[object]) -> list[Webhooks[Any]]:
+def webhooks_among(components: Iterable[object]) -> list[Hooks[Any]]:
     """The complete and distinct webhooks among some components, in a stable order."""
-    found: dict[str, Webhooks[Any]] = {}
+    found: dict[str, Hooks[Any]] = {}
     for each in components:
-        if isinstance(each, Webhooks):
+        if isinstance(each, Hooks):
             each.check()
             if found.setdefault(each.name, each) is not each:
                 raise ConfigError(f"{each.kind.kind} has two Webhooks: put the handlers on one")

@@ -9,26 +9,24 @@ import time
 from base64 import b64decode, b64encode
 from collections.abc import Awaitable, Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import anyio
 
 from quiesce.controller.api.client import Client
+from quiesce.controller.cache.cache import Cache
 from quiesce.controller.errors import Conflict, QuiesceError
 from quiesce.controller.kinds.builtin import Secret
 from quiesce.controller.kinds.kind import Kind, kind_of
 from quiesce.controller.kinds.objects import Object
 from quiesce.controller.logs import log
-from quiesce.controller.webhooks.hooks import LIFETIME, Webhooks
+from quiesce.controller.webhooks.hooks import LIFETIME, Hooks
 from quiesce.controller.webhooks.manifests import distrusting, trust
 from quiesce.controller.webhooks.names import INJECT_ANNOTATION, Names
 from quiesce.controller.webhooks.rotation import rotate
 from quiesce.controller.webhooks.tls import ServingCertificate
-from quiesce.controller.writes.ledger import Ledger
+from quiesce.controller.writes.counter import WriteCounter
 from quiesce.queues import Backoff
-
-if TYPE_CHECKING:
-    from quiesce.controller.cache.cache import Cache
 
 MANAGED_BY = {"app.kubernetes.io/managed-by": "quiesce"}
 RETRY = Backoff(base=0.05, cap=30.0)
@@ -42,7 +40,7 @@ class Issuer:
     def __init__(
         self,
         client: Client,
-        webhooks: Sequence[Webhooks[Any]],
+        webhooks: Sequence[Hooks[Any]],
         names: Names,
         certificate: ServingCertificate,
         lifetime: float = 0,
@@ -54,12 +52,12 @@ class Issuer:
         self._names = names
         self._certificate = certificate
         self._lifetime = lifetime or LIFETIME.parse(LIFETIME.default)
-        self._targets = names.trusting(webhooks)
-        self._ledger = Ledger("webhook-certificates", client.registry)
+        self._targets = list(dict.fromkeys(each for hooks in webhooks for each in hooks.trusting(names)))
+        self._counter = WriteCounter("webhook-certificates", client.registry)
         self._changed = asyncio.Event()
         self._left_alone: set[str] = set()
 
-    async def run(self, cache: "Cache", tried: anyio.Event) -> None:
+    async def run(self, cache: Cache, tried: anyio.Event) -> None:
         """Make a pass whenever something changes or falls due. `tried` is set after the first."""
         for kind, name in [(Secret, self._names.secret), *self._targets]:
             informer = cache.informer(kind.named(name, self._names.namespace if kind is Secret else ""))
@@ -176,7 +174,7 @@ class Issuer:
         try:
             written = await write
         except QuiesceError as error:
-            self._ledger.count(kind, "conflict" if isinstance(error, Conflict) else "error")
+            self._counter.count(kind, "conflict" if isinstance(error, Conflict) else "error")
             raise
-        self._ledger.count(kind, "changed")
+        self._counter.count(kind, "changed")
         log.info("updated the webhook certificate", kind=kind.kind, key=written.key)

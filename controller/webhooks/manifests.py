@@ -11,7 +11,7 @@ from quiesce.controller.kinds.kind import Kind
 from quiesce.controller.kinds.objects import Object
 from quiesce.controller.kinds.selectors import Selector
 from quiesce.controller.runtime.options import Options
-from quiesce.controller.webhooks.hooks import Phase, Webhooks
+from quiesce.controller.webhooks.hooks import Hooks, Phase
 from quiesce.controller.webhooks.names import CONFIGURATIONS, INJECT_ANNOTATION, Names
 
 POD_LABEL = "quiesce.dev/webhooks"
@@ -25,13 +25,13 @@ _NEEDED_TO_START = {
 """Reviewing these in the replicas' own namespace would keep the first replica from ever serving."""
 
 
-def everything(webhooks: Sequence[Webhooks[Any]], options: Options, cert_manager: bool) -> list[Object]:
+def everything(webhooks: Sequence[Hooks[Any]], options: Options, cert_manager: bool) -> list[Object]:
     names = Names.of(options)
     issuing = _cert_manager_objects(names) if webhooks and cert_manager else []
     return [*services(webhooks, names), *issuing, *configurations(webhooks, options)]
 
 
-def services(webhooks: Sequence[Webhooks[Any]], names: Names) -> list[Object]:
+def services(webhooks: Sequence[Hooks[Any]], names: Names) -> list[Object]:
     spec = {
         "selector": {POD_LABEL: names.prefix},
         "ports": [{"name": "webhook", "port": 443, "targetPort": PORT}],
@@ -46,7 +46,7 @@ def services(webhooks: Sequence[Webhooks[Any]], names: Names) -> list[Object]:
 
 
 def configurations(
-    webhooks: Sequence[Webhooks[Any]], options: Options, *, exempt_home: bool = True
+    webhooks: Sequence[Hooks[Any]], options: Options, *, exempt_home: bool = True
 ) -> list[Object]:
     """The mutating and the validating configuration, where there are such handlers."""
     names, found = Names.of(options), []
@@ -102,7 +102,7 @@ def trust(manifest: Object, names: Names, bundle: bytes) -> None:
         config["caBundle"] = b64encode(bundle).decode()
 
 
-def _entry(hooks: Webhooks[Any], phase: Phase, options: Options, exempt_home: bool) -> dict[str, Any]:
+def _entry(hooks: Hooks[Any], phase: Phase, options: Options, exempt_home: bool) -> dict[str, Any]:
     kind, names = hooks.kind, Names.of(options)
     rule = {
         "apiGroups": [kind.group],

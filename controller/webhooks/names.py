@@ -3,18 +3,13 @@
 They follow from the election id and namespace alone, so Deployments under any shard key share them.
 """
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from hashlib import sha256
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
-from quiesce.controller.kinds.builtin import CustomResourceDefinition
 from quiesce.controller.kinds.kind import Kind
 from quiesce.controller.kinds.objects import Object
 from quiesce.controller.runtime.options import Options
-
-if TYPE_CHECKING:
-    from quiesce.controller.webhooks.hooks import Webhooks
 
 CONFIGURATIONS = {
     "mutate": Kind("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration"),
@@ -32,7 +27,7 @@ class Names:
 
     @classmethod
     def of(cls, options: Options, default_namespace: str = "default") -> Self:
-        prefix = options.leader_election_id
+        prefix = options.ring
         if "." in prefix or len(prefix) > _MAX_PREFIX or prefix[0].isdigit():  # unfit for a Service
             prefix = f"quiesce-{sha256(prefix.encode()).hexdigest()[:8]}"
         return cls(prefix, options.leader_election_namespace or default_namespace)
@@ -67,15 +62,6 @@ class Names:
         """A CRD's `spec.conversion`."""
         webhook = {"clientConfig": self.client_config(CONVERT_PATH), "conversionReviewVersions": ["v1"]}
         return {"strategy": "Webhook", "webhook": webhook}
-
-    def trusting(self, webhooks: Iterable["Webhooks[Any]"]) -> list[tuple[Kind[Object], str]]:
-        """The kind and name of each object that holds a `caBundle` for these webhooks."""
-        found: dict[str, tuple[Kind[Object], str]] = {}
-        for hooks in webhooks:
-            found |= {phase: (CONFIGURATIONS[phase], self.configuration) for phase in hooks.handlers}
-            if hooks.conversions:
-                found[hooks.crd_name] = CustomResourceDefinition, hooks.crd_name
-        return list(found.values())
 
     def client_configs(self, manifest: Object) -> list[dict[str, Any]]:
         """The `clientConfig`s within a CRD or a webhook configuration that lead to these Services."""

@@ -1,23 +1,22 @@
 """An admission handler's one argument besides the object: the request, lookups, and ways to object."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 import msgspec
 from structlog.typing import FilteringBoundLogger
 
+from quiesce.controller.api.client import LiveReader
 from quiesce.controller.cache.reader import Reader
-from quiesce.controller.cache.tracking import Subscriber
 from quiesce.controller.errors import InvalidObject, QuiesceError
 from quiesce.controller.kinds.kind import Kind
 from quiesce.controller.kinds.objects import AnyObject, Model, key_of
 from quiesce.controller.logs import log
+from quiesce.controller.runtime.environment import Environment
 from quiesce.controller.runtime.options import Flag, Options
+from quiesce.controller.runtime.sync_context import SyncLiveReader, SyncReader
+from quiesce.controller.runtime.threads import Portal
 from quiesce.controller.text import printable
-
-if TYPE_CHECKING:
-    from quiesce.controller.api.client import LiveReader
-    from quiesce.controller.runtime.manager import Manager
 
 T = TypeVar("T", bound=AnyObject)
 V = TypeVar("V")
@@ -65,15 +64,23 @@ class AdmissionRequest(Model):
             raise ValueError(f"{self.operation} needs an oldObject")
 
 
-class Review(Reader, Generic[T]):
+class Review(Generic[T]):
     """One request to create, update or delete an object.
 
     `get`, `list`, `lookup`, `keys` and `view` read the replica's cache, as a reconciler's do. The cache may
     lag by a moment: where a stale answer would be wrong, ask `live`.
     """
 
-    def __init__(self, request: AdmissionRequest, kind: Kind[T], manager: "Manager") -> None:
-        super().__init__(manager.cache, Subscriber("", lambda _: None), request.namespace)
+    def __init__(self, request: AdmissionRequest, kind: Kind[T], env: Environment, reader: Reader) -> None:
+        self.get = reader.get
+        self.list = reader.list
+        self.lookup = reader.lookup
+        self.keys = reader.keys
+        self.view = reader.view
+        self.discover = reader.discover
+        self.server_version = reader.server_version
+        self.reader = reader
+        """Those reads alone."""
         self.operation = request.operation
         """`CREATE`, `UPDATE` or `DELETE`."""
         self.user = request.user_info
@@ -83,7 +90,7 @@ class Review(Reader, Generic[T]):
         self.warnings: list[str] = []
         self._request = request
         self._kind = kind
-        self._manager = manager
+        self._env = env
 
     @cached_property
     def old(self) -> T | None:
@@ -99,13 +106,13 @@ class Review(Reader, Generic[T]):
             return None
 
     @property
-    def live(self) -> "LiveReader":
+    def live(self) -> LiveReader:
         """Reads that go to the API server, past the cache."""
-        return self._cache.client
+        return self._env.client
 
     @property
     def options(self) -> Options:
-        return self._manager.options
+        return self._env.options
 
     @property
     def log(self) -> FilteringBoundLogger:
@@ -114,7 +121,7 @@ class Review(Reader, Generic[T]):
 
     def flag(self, flag: Flag[V]) -> V:
         """The value of one of the webhooks' or the controllers' `flags`."""
-        return self._manager.flag(flag)
+        return self._env.flags.of(flag)
 
     def invalid(self, field: str, message: str, value: Any = None) -> None:
         """Note a fault in a field, such as `spec.ports[2]`. All are refused together, as one 422."""
@@ -127,5 +134,34 @@ class Review(Reader, Generic[T]):
         """Show the user a warning, whatever the verdict."""
         self.warnings.append(printable(message))
 
-    def _close(self) -> None:
-        self._subscriber.close()
+
+class SyncReview(Generic[T]):
+    """`Review` for a plain `def`, which runs in a thread: the same calls and guarantees, with no `await`."""
+
+    def __init__(self, review: Review[T]) -> None:
+        portal = Portal()
+        self.reader = reader = SyncReader(review.reader, portal)
+        self.get = reader.get
+        self.list = reader.list
+        self.lookup = reader.lookup
+        self.keys = reader.keys
+        self.view = reader.view
+        self.discover = reader.discover
+        self.server_version = reader.server_version
+        self.live = SyncLiveReader(review.live, portal)
+        self.operation = review.operation
+        self.user = review.user
+        self.dry_run = review.dry_run
+        self.options = review.options
+        self.flag = review.flag
+        self.invalid = review.invalid
+        self.warn = review.warn
+        self._review = review
+
+    @property
+    def old(self) -> T | None:
+        return self._review.old
+
+    @property
+    def log(self) -> FilteringBoundLogger:
+        return self._review.log

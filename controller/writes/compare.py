@@ -58,18 +58,32 @@ def same(a: Any, b: Any, is_set: IsSet, path: Path = ()) -> bool:
     return bool(a == b) and isinstance(a, bool) == isinstance(b, bool)
 
 
-def changes_anything(patch: Any, live: Any, is_set: IsSet, path: Path = ()) -> bool:
+def changes_anything(patch: Any, live: Any, is_set: IsSet, path: Path = (), *, builtin: bool = True) -> bool:
     """Whether a JSON merge patch would change `live`, which is `None` where the field is absent."""
     if not isinstance(patch, dict):
         return not same(patch, live, is_set, path)
     if not isinstance(live, dict):
-        # Removing keys from a map that isn't there, or adding no labels, needs no map.
-        if live is not None or (not patch and path[:1] != ("metadata",)):
+        # The patch makes a map here. Metadata drops one that stays empty, and so may a built-in kind.
+        if live is not None or not (path[:1] == ("metadata",) or (builtin and patch)):
             return True
         live = {}
     return any(
-        changes_anything(value, live.get(name), is_set, (*path, name)) for name, value in patch.items()
+        name in live
+        if value is None
+        else changes_anything(value, live.get(name), is_set, (*path, name), builtin=builtin)
+        for name, value in patch.items()
     )
+
+
+def names(body: Any, steps: Iterable[str | int]) -> bool:
+    """Whether a request's body speaks of the field at these steps, or of one that holds it."""
+    for step in steps:
+        if not isinstance(body, dict):
+            break
+        if step not in body:
+            return False
+        body = body[step]
+    return True
 
 
 def replacement(old: Any, new: Any) -> Any:

@@ -13,7 +13,7 @@ MAX_MESSAGE = 32768
 
 
 class Condition(Model):
-    """One aspect of an object's state."""
+    """One aspect of an object's state. Its time moves only when its `status` does."""
 
     type: str
     status: Literal["True", "False", "Unknown"]
@@ -58,3 +58,15 @@ def merge_conditions(live: list[dict[str, Any]], updates: Iterable[Condition], g
             "lastTransitionTime": since or timestamp(),
         }
     return list(merged.values())
+
+
+def carried_over(conditions: Any, generation: int) -> Any:
+    """`conditions`, with those that describe this generation made to describe the next."""
+    if not isinstance(conditions, list):
+        return conditions
+    return [
+        each | {"observedGeneration": generation + 1}
+        if isinstance(each, dict) and each.get("observedGeneration") == generation
+        else each
+        for each in conditions
+    ]

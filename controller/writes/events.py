@@ -22,7 +22,7 @@ from quiesce.controller.kinds.objects import AnyObject, Object
 from quiesce.controller.kinds.units import timestamp
 from quiesce.controller.logs import log
 from quiesce.controller.writes.classify import Outcome
-from quiesce.controller.writes.ledger import Ledger
+from quiesce.controller.writes.counter import WriteCounter
 
 LANES = 8
 """Events posted at once, to keep up with the workers. An object's all take one lane, and so stay in order."""
@@ -31,7 +31,7 @@ MAX_REMEMBERED = 10_000
 MAX_NOTE_BYTES = 1024
 REPEAT_AFTER = 300.0
 
-_Lane: TypeAlias = asyncio.Queue[tuple[Object, Ledger, int]]
+_Lane: TypeAlias = asyncio.Queue[tuple[Object, WriteCounter, int]]
 
 
 @dataclass(slots=True)
@@ -68,14 +68,14 @@ class Recorder:
         self._instance = instance[:128]
         self._sent: OrderedDict[str, _Sent] = OrderedDict()
 
-    def record(self, event: Object, ledger: Ledger, eventful: bool) -> None:
+    def record(self, event: Object, counter: WriteCounter, newsworthy: bool) -> None:
         sent = self._sent.get(event.name)
-        repeats = int(eventful) + (sent.repeats if sent else 0)
-        if sent and not (eventful and time.monotonic() > sent.at + REPEAT_AFTER):
+        repeats = int(newsworthy) + (sent.repeats if sent else 0)
+        if sent and not (newsworthy and time.monotonic() > sent.at + REPEAT_AFTER):
             sent.repeats = repeats
-            ledger.count(Event, "skipped")
+            counter.count(Event, "skipped")
         elif self.backlog >= MAX_QUEUED:
-            ledger.count(Event, "error")
+            counter.count(Event, "error")
             if not self._overflowed:
                 log.warning(
                     "dropping Events: they come faster than the API server takes them", waiting=MAX_QUEUED
@@ -84,7 +84,7 @@ class Recorder:
         else:
             self._overflowed &= self.backlog > 0
             self.backlog += 1
-            self._lanes[hash(event["regarding"]["uid"]) % LANES].put_nowait((event, ledger, repeats))
+            self._lanes[hash(event["regarding"]["uid"]) % LANES].put_nowait((event, counter, repeats))
             self._sent[event.name] = _Sent(time.monotonic())
             if len(self._sent) > MAX_REMEMBERED:
                 self._sent.popitem(last=False)
@@ -101,13 +101,13 @@ class Recorder:
 
     async def _serve(self, lane: _Lane) -> None:
         while True:
-            event, ledger, repeats = await lane.get()
+            event, counter, repeats = await lane.get()
             try:
-                ledger.count(Event, await self._post(event, repeats))
+                counter.count(Event, await self._post(event, repeats))
             except Conflict:
-                ledger.count(Event, "conflict")
+                counter.count(Event, "conflict")
             except Exception as error:  # also one that cannot be encoded
-                ledger.count(Event, "error")
+                counter.count(Event, "error")
                 self._sent.pop(event.name, None)
                 log.warning("cannot post an Event", reason=event["reason"], error=str(error))
             finally:

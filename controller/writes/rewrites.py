@@ -3,9 +3,6 @@
 from base64 import b64encode
 from typing import Any
 
-import msgspec
-
-from quiesce.controller.kinds.defaults import add_defaults
 from quiesce.controller.kinds.objects import group_of
 from quiesce.controller.kinds.units import parse_quantity
 from quiesce.controller.writes.compare import Path
@@ -48,6 +45,33 @@ _DEFAULTS: dict[Path, Any] = {
     ("volumeClaimTemplates", "status"): {"phase": "Pending"},
     ("spec", "volumeMode"): "Filesystem",
 }
+# The fields of built-in kinds whose empty value the server drops. In most others, such as
+# `allowPrivilegeEscalation: false` or `selector: {}`, it means something else than absence does.
+_DROPPED = {
+    *("stdin", "stdinOnce", "tty", "hostNetwork", "hostPID", "hostIPC", "hostPort", "hostIP", "paused"),
+    *("unschedulable", "publishNotReadyAddresses", "minReadySeconds", "initialDelaySeconds", "globalDefault"),
+    *(
+        "subPath",
+        "subPathExpr",
+        "workingDir",
+        "serviceAccountName",
+        "subdomain",
+        "priorityClassName",
+        "medium",
+    ),
+    *("loadBalancerIP", "externalName", "description", "host", "prefix"),
+    *("labels", "annotations", "matchLabels", "data", "binaryData", "limits", "requests", "hard"),
+}
+_DROPPED_WITHIN = {
+    "spec": {"nodeName", "hostname", "nodeSelector"},
+    "env": {"value"},
+    "ports": {"name"},
+    "subjects": {"apiGroup", "namespace"},
+    "taints": {"value"},
+    "tolerations": {"key", "operator", "value", "effect"},
+    "volumeMounts": {"readOnly"},
+    "persistentVolumeClaim": {"readOnly"},
+}
 
 
 def is_builtin(api_version: str) -> bool:
@@ -55,12 +79,10 @@ def is_builtin(api_version: str) -> bool:
     return "." not in group or group in _BUILTIN_GROUPS
 
 
-def normalize(intent: dict[str, Any], source: object) -> None:
-    """Rewrite `intent`, which was made from `source`, as the server will store it."""
+def normalize(intent: dict[str, Any]) -> None:
+    """Rewrite `intent` as the server will store it."""
     for name in _SERVER_SET:
         intent["metadata"].pop(name, None)
-    if isinstance(source, msgspec.Struct):
-        add_defaults(source, intent, outside_lists=False)  # a list has one owner, defaults and all
     if "stringData" in intent and (intent["apiVersion"], intent["kind"]) == ("v1", "Secret"):
         texts = intent["stringData"] or {}
         if all(isinstance(text, str) for text in texts.values()):  # else the server says what is wrong
@@ -69,13 +91,21 @@ def normalize(intent: dict[str, Any], source: object) -> None:
             del intent["stringData"]
 
 
+def is_dropped(value: Any, path: Path) -> bool:
+    """Whether the server surely stores this value as absence, in a built-in kind or in any metadata."""
+    if value is None or value == []:
+        return True
+    known = path[-1] in _DROPPED or (len(path) > 1 and path[-1] in _DROPPED_WITHIN.get(path[-2], ()))
+    return known and not value
+
+
 def stored_as(wanted: Any, live: Any, path: Path) -> bool:
     """Whether the server stores `wanted` as `live`, in a built-in kind."""
     if isinstance(wanted, dict) and isinstance(live, dict):
         return all(
             stored_as(wanted[name], live[name], (*path, name))
             if name in wanted and name in live
-            else wanted[name] in (None, [])
+            else is_dropped(wanted[name], (*path, name))
             if name in wanted
             else live[name] == _DEFAULTS.get((path[-1], name))
             for name in wanted | live

@@ -1,173 +1,252 @@
-"""The steps that all writes share: find what to compare with, send under the fence, classify and count.
+"""The steps that all writes share: find what to compare with, send under the fence, and report what it did."""
 
-A write's reply goes into the cache at once.
-"""
-
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, cast
+from itertools import islice
+from typing import Any, Literal, NamedTuple
 from urllib.parse import quote
 
-from quiesce.controller.api.client import APPLY, MERGE
-from quiesce.controller.api.transport import JSON
-from quiesce.controller.cache.reader import Reader
-from quiesce.controller.errors import Conflict, Fenced, NotFound, Vanished
+from quiesce.controller.api.client import APPLY, MERGE, Client
+from quiesce.controller.api.discovery import APIResource
+from quiesce.controller.api.refusals import without_values
+from quiesce.controller.api.transport import JSON, Guard
+from quiesce.controller.cache.cache import Cache
+from quiesce.controller.cache.tracking import Change
+from quiesce.controller.errors import ApiError, Conflict, Fenced, NotFound, Vanished
 from quiesce.controller.kinds import wire
 from quiesce.controller.kinds.kind import Kind, kind_of
-from quiesce.controller.kinds.objects import AnyObject, Object, key_of
-from quiesce.controller.writes.classify import Outcome, classify, content
-from quiesce.controller.writes.compare import Path
-from quiesce.controller.writes.ledger import Ledger
+from quiesce.controller.kinds.objects import AnyObject, PartialObject, key_of
+from quiesce.controller.writes.classify import Outcome, classify, content, differences
+from quiesce.controller.writes.compare import IsSet, Path, names, sets_of
+from quiesce.controller.writes.counter import WriteCounter
+from quiesce.controller.writes.journal import Journal, Landed
+
+MAX_EDITS = 16
+CHANGED: tuple[Outcome, str] = ("changed", "")
 
 
 @dataclass(frozen=True)
 class Author:
     """What all writes of one controller share."""
 
-    ledger: Ledger
+    counter: WriteCounter
     sets: frozenset[Path]
-    watched: Mapping[tuple[str, str], Kind[Any]]
-    """The narrowed form in which the controller declared a kind, if it did."""
+    scopes: Mapping[tuple[str, str], Sequence[Kind[Any]]]
+    """The forms in which the controller declared each kind that it writes."""
+
+    @property
+    def name(self) -> str:
+        return self.counter.controller
 
 
-class Sender(Reader):
-    __slots__ = ("_author", "_eventful", "_own")
+class Live(NamedTuple):
+    """The stored object that a write is compared with."""
 
-    _author: Author
-    _eventful: bool
-    """Something was changed."""
-    _own: dict[tuple[str, str], str]
-    """For a UID and version, the version that our write made of it. Our own writes are no conflict."""
+    kind: Kind[Any]
+    """What to decode the result into."""
+    raw: bytes
+    obj: dict[str, Any]
+    partial: bool = False
+    """Only its metadata can be relied on."""
 
-    def fence(self) -> None:
-        raise NotImplementedError
+    @property
+    def metadata(self) -> dict[str, Any]:
+        return self.obj["metadata"]  # type: ignore[no-any-return]
 
-    async def _live(
-        self, obj: AnyObject, metadata_only: bool = False
-    ) -> tuple[Kind[Any], bytes, dict[str, Any]]:
-        """The object to compare with: from the cache if that is no older than `obj`, else from the server."""
-        kind = kind_of(obj)
-        raw = self._cache.peek(kind, obj.key, metadata_only and isinstance(obj, Object))
-        live = raw and wire.decode(raw)
-        if not raw or not live or _version(live) < wire.ordinal(self._latest(obj)):
-            try:
-                _, raw = await self._cache.client.call("GET", kind, obj.namespace, obj.name)
-            except NotFound as error:
-                raise (_vanished(kind, obj.key) if obj.uid else error) from None
-            live = wire.decode(raw)
-        if obj.uid and obj.uid != live["metadata"]["uid"]:
-            raise _vanished(kind, obj.key)
-        return kind, raw, live
+    @property
+    def version(self) -> str:
+        return self.obj["metadata"]["resourceVersion"]  # type: ignore[no-any-return]
 
-    def _latest(self, obj: AnyObject) -> str:
-        version = obj.resource_version
-        while (obj.uid, version) in self._own:
-            version = self._own[obj.uid, version]
-        return version
 
-    def _expect(self, kind: Kind[Any], obj: AnyObject, live: dict[str, Any], version: str) -> None:
-        if version and version != live["metadata"]["resourceVersion"]:
-            self._author.ledger.count(kind, "conflict")
-            raise Conflict(409, "Conflict", f"{kind.kind} {obj.key} has changed since it was read")
+@dataclass(slots=True)
+class Request:
+    method: str
+    kind: Kind[Any]
+    namespace: str
+    name: str | None
+    body: dict[str, Any]
+    content_type: str = JSON
+    subresource: str = ""
+    manager: str = ""
+    strict: bool = False
+    dry_run: bool = False
 
-    async def _merge(
-        self,
-        kind: Kind[Any],
-        live: dict[str, Any],
-        patch: dict[str, Any],
-        subresource: str = "",
-        guard: bool = True,
-        dry_run: bool = False,
-    ) -> Any:
-        meta = live["metadata"]
-        preconditions = {name: meta[name] for name in (("uid", "resourceVersion") if guard else ("uid",))}
-        patch = {**patch, "metadata": {**patch.get("metadata", {}), **preconditions}}
-        place = meta.get("namespace", ""), meta["name"]
-        _, reply = await self._send(
-            "PATCH", kind, *place, patch, content_type=MERGE, subresource=subresource, dry_run=dry_run
+    @classmethod
+    def to(cls, live: Live, method: str, body: dict[str, Any], **options: Any) -> "Request":
+        return cls(
+            method, live.kind, live.metadata.get("namespace", ""), live.metadata["name"], body, **options
         )
-        return kind.decode(reply) if dry_run else self._edited(kind, live, reply, chained=guard)
 
-    async def _send(
-        self,
-        method: str,
-        kind: Kind[Any],
-        namespace: str,
-        name: str | None,
-        body: dict[str, Any],
-        *,
-        content_type: str = JSON,
-        subresource: str = "",
-        manager: str = "",
-        strict: bool = False,
-        dry_run: bool = False,
-    ) -> tuple[int, bytes]:
-        manager = quote(manager, safe="") if manager else self._author.ledger.controller
-        query = "" if method == "DELETE" else f"fieldManager={manager}"
-        if content_type == APPLY:
+    def query(self, default_manager: str) -> str:
+        manager = quote(self.manager, safe="") if self.manager else default_manager
+        query = "" if self.method == "DELETE" else f"fieldManager={manager}"
+        if self.content_type == APPLY:
             query += "&force=true"
-        if strict:
+        if self.strict:
             query += "&fieldValidation=Strict"
-        if dry_run:
-            query += "&dryRun=All"
+        return f"{query}&dryRun=All" if self.dry_run else query
+
+
+class Sender:
+    """Every request passes `fence` just before it leaves, and every reply goes into the cache at once."""
+
+    __slots__ = ("_cache", "_client", "_fence", "author", "journal")
+
+    def __init__(self, client: Client, cache: Cache, fence: Guard, author: Author, journal: Journal) -> None:
+        self.author = author
+        self.journal = journal
+        self._client = client
+        self._cache = cache
+        self._fence = fence
+
+    async def resource(self, kind: Kind[Any]) -> APIResource:
+        return await self._client.discovery.resolve(kind)
+
+    def sets(self, live: Live) -> IsSet:
+        return sets_of(live.obj, self.author.sets)
+
+    async def fetch(self, kind: Kind[Any], namespace: str, name: str, subresource: str = "") -> Live | None:
+        """From the server."""
         try:
-            return await self._cache.client.call(
-                method,
+            _, raw = await self._client.call("GET", kind, namespace, name, subresource=subresource)
+        except NotFound:
+            return None
+        return Live(kind, raw, wire.decode(raw))
+
+    async def live(self, obj: AnyObject, metadata_will_do: bool = False) -> Live:
+        """What `obj` is now: from the cache if that is no older than `obj`. Raises `NotFound`."""
+        kind = kind_of(obj)
+        raw = self._cache.peek(kind, obj.key, metadata_will_do)
+        live = Live(kind, raw, wire.decode(raw), metadata_will_do) if raw else None
+        if not live or wire.ordinal(live.version) < wire.ordinal(self.journal.latest(obj)):
+            live = await self.fetch(kind, obj.namespace, obj.name)
+        if not (live or obj.uid):
+            raise NotFound(404, "NotFound", f"{kind.kind} {obj.key} does not exist")
+        if not live or obj.uid not in ("", live.metadata["uid"]):
+            raise vanished(kind, obj.key)
+        return live._replace(kind=kind.metadata_only()) if isinstance(obj, PartialObject) else live
+
+    def is_cached_in_part(self, kind: Kind[Any]) -> bool:
+        return self._cache.has_partial_objects(kind)
+
+    def expect(self, live: Live, version: str) -> None:
+        """Raise `Conflict` unless the object is at this version, or none is given."""
+        if version and version != live.version:
+            self.count(live.kind, "conflict")
+            key = key_of(live.metadata["name"], live.metadata.get("namespace"))
+            raise Conflict(409, "Conflict", f"{live.kind.kind} {key} has changed since it was read")
+
+    def skip(self, live: Live, dry_run: bool = False) -> Any:
+        if not dry_run:
+            self.author.counter.count(live.kind, "skipped")
+        return live.kind.decode(live.raw, live.obj)
+
+    async def send(self, request: Request, *, retrying: bool = False) -> tuple[int, bytes]:
+        """A failure is counted, but for a `Conflict` that the caller is `retrying`."""
+        kind = request.kind
+        try:
+            self._fence()  # also before a connection is sought
+            return await self._client.call(
+                request.method,
                 kind,
-                namespace,
-                name,
-                body,
-                subresource=subresource,
-                query=query,
-                content_type=content_type,
-                guard=self.fence,
+                request.namespace,
+                request.name,
+                request.body,
+                subresource=request.subresource,
+                query=request.query(self.author.name),
+                content_type=request.content_type,
+                guard=self._fence,
             )
         except Exception as error:
-            vanished = isinstance(error, NotFound) and content_type != APPLY and name is not None
-            if not dry_run:
-                self._author.ledger.count(kind, _failure(error, method, vanished))
-            if vanished:
-                raise _vanished(kind, key_of(name or "", namespace)) from None
+            gone = isinstance(error, NotFound) and request.content_type != APPLY and request.name is not None
+            if not request.dry_run:
+                self.journal.refused += isinstance(error, ApiError)
+                if not (retrying and isinstance(error, Conflict)):
+                    self.count(kind, _failure(error, request.method, gone))
+            if gone:
+                raise vanished(kind, key_of(request.name or "", request.namespace)) from None
+            if isinstance(error, ApiError):
+                raise without_values(error, request.body) from None
             raise
 
-    def _skip(self, kind: Kind[Any], raw: bytes, live: dict[str, Any], dry_run: bool = False) -> Any:
-        if not dry_run:
-            self._author.ledger.count(kind, "skipped")
-        return kind.decode(raw, live)
+    async def merge(
+        self, live: Live, patch: dict[str, Any], *, guard: bool = True, retrying: bool = False, **options: Any
+    ) -> bytes:
+        """Send a merge patch that cannot land on a namesake or, with `guard`, on another version."""
+        preconditions = {
+            name: live.metadata[name] for name in (("uid", "resourceVersion") if guard else ("uid",))
+        }
+        patch = {**patch, "metadata": {**(patch.get("metadata") or {}), **preconditions}}
+        return (
+            await self.send(
+                Request.to(live, "PATCH", patch, content_type=MERGE, **options), retrying=retrying
+            )
+        )[1]
 
-    def _edited(self, kind: Kind[Any], live: dict[str, Any], reply: bytes, chained: bool = True) -> Any:
-        result = wire.decode(reply)
-        before, after = live["metadata"]["resourceVersion"], result["metadata"]["resourceVersion"]
-        if chained and before != after:
-            self._own[live["metadata"]["uid"], before] = after
-        old, new = content(live), content(result)
-        self._record(kind, reply, old, {"metadata": new["metadata"]} if len(old) == 1 else new)
-        return kind.decode(reply, result)
-
-    def _record(self, kind: Kind[Any], reply: bytes, old: Any = None, new: Any = None) -> None:
+    def edited(
+        self,
+        live: Live,
+        reply: bytes,
+        unguarded: dict[str, Any] | None = None,
+        verdict: tuple[Outcome, str] | None = None,
+    ) -> Live:
+        """Report a write to `live`. If it was `unguarded`, that is its body, and others may have written too."""
+        after = Live(live.kind, reply, wire.decode(reply))
         meta = wire.meta_of(reply)
+        old, new = content(live.obj), content(after.obj)
+        if live.partial:
+            old, new = {"metadata": old["metadata"]}, {"metadata": new["metadata"]}
+        ours_alone = unguarded is None or all(names(unguarded, each.steps) for each in differences(old, new))
+        if ours_alone and live.version != after.version:
+            self.journal.successors[meta.uid, live.version] = after.version
         # Dropping the last finalizer deletes the object, though the reply still shows it.
         gone = bool(meta.deletion_timestamp) and not (
-            meta.finalizers or meta.deletion_grace_period_seconds or kind.gvk == ("v1", "Namespace")
+            meta.finalizers or meta.deletion_grace_period_seconds or live.kind.gvk == ("v1", "Namespace")
         )
-        outcome, path = ("changed", "") if old is None or gone else classify(old, new)
-        self._count(kind, cast(Outcome, outcome), key_of(meta.name, meta.namespace), path)
-        self._cache.written(kind, reply, meta, gone)
+        outcome, path = CHANGED if gone else verdict or classify(old, new)
+        landed = self._report(
+            live.kind, after.obj.get("apiVersion", ""), reply, meta, "delete" if gone else "edit"
+        )
+        self.count(live.kind, outcome, landed.change.key, path)
+        if landed.change[:2] in self.journal.written_lately:
+            ours = (
+                each for each in differences(old, new) if unguarded is None or names(unguarded, each.steps)
+            )
+            landed.edits.extend(islice(ours, MAX_EDITS))
+            landed.managed_fields.extend(live.metadata.get("managedFields", ()))
+        return after
 
-    def _count(self, kind: Kind[Any], outcome: Outcome, key: str = "", path: str = "") -> None:
-        self._eventful |= outcome == "changed"
-        self._author.ledger.count(kind, outcome, key, path)
+    def created(self, kind: Kind[Any], api_version: str, reply: bytes) -> None:
+        self._report(kind, api_version, reply, wire.meta_of(reply), "create")
+        self.count(kind, "changed")
+
+    def deleted(self, live: Live) -> None:
+        self._report(live.kind, "", live.raw, wire.meta_of(live.raw), "delete")
+
+    def count(self, kind: Kind[Any], outcome: Outcome, key: str = "", path: str = "") -> None:
+        self.journal.changed |= outcome == "changed"
+        self.author.counter.count(kind, outcome, key, path)
+
+    def _report(
+        self,
+        kind: Kind[Any],
+        api_version: str,
+        raw: bytes,
+        meta: wire.Meta,
+        verb: Literal["create", "edit", "delete"],
+    ) -> Landed:
+        version = "" if verb == "delete" else meta.resource_version
+        landed = Landed(Change(kind.group_kind, key_of(meta.name, meta.namespace), version), verb, [], [])
+        self.journal.landed.append(landed)
+        self._cache.written(kind, api_version, raw, meta, deleted=verb == "delete")
+        return landed
 
 
-def _vanished(kind: Kind[Any], key: str) -> Vanished:
+def vanished(kind: Kind[Any], key: str) -> Vanished:
     return Vanished(404, "NotFound", f"{kind.kind} {key} has been deleted since it was read")
 
 
-def _failure(error: Exception, method: str, vanished: bool) -> Outcome:
-    if vanished:
+def _failure(error: Exception, method: str, gone: bool) -> Outcome:
+    if gone:
         return "noop" if method == "DELETE" else "conflict"
     return "fenced" if isinstance(error, Fenced) else "conflict" if isinstance(error, Conflict) else "error"
-
-
-def _version(live: dict[str, Any]) -> int:
-    return wire.ordinal(live["metadata"]["resourceVersion"])

@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from quiesce.controller.kinds.defaults import add_defaults
 from quiesce.controller.kinds.objects import to_plain
 from quiesce.controller.writes.compare import replacement
 from quiesce.controller.writes.conditions import Condition, merge_conditions
@@ -21,9 +22,10 @@ def status_patch(
     seen = live
     wanted: dict[str, Any] = to_plain(status or {})
     if isinstance(status, msgspec.Struct):
-        # Through the type, defaults that the server filled in and fields that the type lacks drop out.
+        # Through the type, the fields that it lacks drop out.
+        add_defaults(status, wanted)
         with suppress(msgspec.ValidationError):
-            seen = live and to_plain(msgspec.convert(live, type(status)))
+            seen = live and _as_typed(msgspec.convert(live, type(status)), live)
         wanted = dict.fromkeys(set(status.__struct_encode_fields__) - {"conditions"}) | wanted
     patch = {name: replacement((seen or {}).get(name), value) for name, value in wanted.items()}
     if conditions:
@@ -31,3 +33,12 @@ def status_patch(
         patch["conditions"] = merge_conditions(held or [], conditions, generation)
         seen = {**(seen or {}), "conditions": held}
     return patch, seen
+
+
+def _as_typed(status: msgspec.Struct, live: dict[str, Any]) -> dict[str, Any]:
+    """An absent field counts as being at a default of zero or false, which Go leaves out, and at no other."""
+    plain = to_plain(status)
+    add_defaults(status, plain)
+    return {
+        name: value for name, value in plain.items() if name in live or not value or isinstance(value, dict)
+    }

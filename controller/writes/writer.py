@@ -1,257 +1,219 @@
-"""What a reconciler can write: when each write is skipped, and which precondition it carries."""
+"""What a reconciler can write: when each write is skipped, and which precondition it carries.
+
+`Context` has the same calls, and explains them.
+"""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeVar, cast, overload
+from contextlib import suppress
+from typing import Any
 
 import msgspec
 
 from quiesce.controller.api.client import APPLY
-from quiesce.controller.errors import InvalidObject, NotFound
+from quiesce.controller.cache.reader import Reader
+from quiesce.controller.errors import Forbidden, InvalidObject, NotFound
 from quiesce.controller.kinds import wire
 from quiesce.controller.kinds.kind import kind_of, manifest_of
-from quiesce.controller.kinds.objects import AnyObject, Object, Resource, to_plain
-from quiesce.controller.writes import ownership
+from quiesce.controller.kinds.objects import AnyObject, PartialObject, Resource, to_plain
+from quiesce.controller.kinds.rebase import rebase, spelled_out
+from quiesce.controller.writes.apply import Apply
 from quiesce.controller.writes.classify import content
-from quiesce.controller.writes.compare import changes_anything, same, sets_of
-from quiesce.controller.writes.conditions import Condition
-from quiesce.controller.writes.rewrites import normalize
-from quiesce.controller.writes.sender import Sender
+from quiesce.controller.writes.compare import changes_anything, same
+from quiesce.controller.writes.conditions import Condition, carried_over
+from quiesce.controller.writes.intents import whole_manifest
+from quiesce.controller.writes.owners import Owner
+from quiesce.controller.writes.rewrites import is_builtin
+from quiesce.controller.writes.sender import CHANGED, Live, Request, Sender, vanished
 from quiesce.controller.writes.status import status_patch
 
-T = TypeVar("T", bound=AnyObject)
-R = TypeVar("R", bound=Resource)
+_HEAD = {"apiVersion", "kind", "metadata"}
+_DELETION = {"metadata": dict.fromkeys(["deletionTimestamp", "deletionGracePeriodSeconds", "finalizers"])}
+"""The fields that a delete sets."""
 
 
-class Writer(Sender):
-    __slots__ = ("_status_versions",)
+class Writer:
+    """The writes of one reconcile. `namespace` is for objects that name none."""
 
-    _status_versions: set[str]
+    __slots__ = ("_namespace", "_owner", "_reader", "_sender")
 
-    def _owner(self) -> AnyObject:
-        raise NotImplementedError
+    def __init__(self, sender: Sender, reader: Reader, owner: Owner, namespace: str) -> None:
+        self._sender = sender
+        self._reader = reader
+        self._owner = owner
+        self._namespace = namespace
 
-    def _applied(self) -> dict[str, int]:
-        raise NotImplementedError
+    async def apply(self, obj: Any, owned: bool, adopt: bool, field_manager: str, dry_run: bool) -> Any:
+        manager = field_manager or self._sender.author.name
+        call = Apply(self._sender, self._reader, self._owner, manager, adopt, dry_run)
+        return await call.run(obj, owned or adopt, self._namespace)
 
-    @overload
-    async def apply(
-        self, obj: R, *, owned: bool = ..., field_manager: str = ..., dry_run: bool = ...
-    ) -> R: ...
-    @overload
-    async def apply(
-        self, obj: dict[str, Any], *, owned: bool = ..., field_manager: str = ..., dry_run: bool = ...
-    ) -> Object: ...
-    async def apply(
-        self, obj: Any, *, owned: bool = False, field_manager: str = "", dry_run: bool = False
-    ) -> Any:
-        """Make the object hold these fields, by server-side apply, and return it as it then is.
-
-        Pass the whole intent each time: a field left out is removed. The object is tracked, so an edit or a
-        deletion runs the key again. `owned` makes it a child of the reconciled object.
-        """
+    async def create(self, obj: Any, owned: bool, dry_run: bool, strict: bool) -> Any:
         kind = kind_of(obj)
-        informer = await self._informer(self._author.watched.get(kind.gvk) or kind)
-        intent = self._manifest(obj, informer.namespaced, owned)
-        normalize(intent, obj)
-        name, namespace = intent["metadata"].get("name", ""), intent["metadata"].get("namespace", "")
-        key = informer.key(name, namespace)
-        manager = field_manager or self._author.ledger.controller
-        raw = informer.store.items.get(key)
-        before = None
-        try:
-            if raw:
-                live = wire.decode(raw)
-                intent["metadata"].setdefault("uid", live["metadata"]["uid"])
-                is_set = sets_of(live, self._author.sets)
-                if ownership.is_applied(intent, live, manager, is_set):
-                    return self._skip(kind, raw, live, dry_run)
-                # The server rewrites some values, so they never match. One send shows what it makes of them.
-                before = _our_part(live, manager)
-                if self._applied().get(f"{kind.kind}/{key}") == _fingerprint(intent, before):
-                    return self._skip(kind, raw, live, dry_run)
-            code, reply = await self._send(
-                "PATCH",
-                kind,
-                namespace,
-                name,
-                intent,
-                content_type=APPLY,
-                manager=field_manager,
-                dry_run=dry_run,
-            )
-            if dry_run:
-                return kind.decode(reply)
-            result = wire.decode(reply)
-            if before is not None and code != 201:
-                # Only our part is compared: somebody else may have written the rest in between.
-                after = _our_part(result, manager)
-                self._record(kind, reply, before, after)
-                self._applied()[f"{kind.kind}/{key}"] = _fingerprint(intent, after)
-            else:
-                self._record(kind, reply)
-            if informer.differs(key, reply):
-                self._subscriber.notify(key)
-            return kind.decode(reply, result)
-        finally:
-            # Last, so that this write's own echo does not run the key again.
-            self._subscriber.subscribe(informer.by_key, key)
-
-    @overload
-    async def create(self, obj: R, *, owned: bool = ..., dry_run: bool = ..., strict: bool = ...) -> R: ...
-    @overload
-    async def create(
-        self, obj: dict[str, Any], *, owned: bool = ..., dry_run: bool = ..., strict: bool = ...
-    ) -> Object: ...
-    async def create(
-        self, obj: Any, *, owned: bool = False, dry_run: bool = False, strict: bool = False
-    ) -> Any:
-        """Create the object and return it. Raises `AlreadyExists`. `strict` refuses unknown fields."""
-        kind = kind_of(obj)
-        manifest = self._manifest(obj, (await self._cache.client.discovery.resolve(kind)).namespaced, owned)
+        manifest = whole_manifest(obj, await self._sender.resource(kind), self._namespace)
+        if owned:
+            await self._owner.add_reference(manifest)
+        await self._owner.check_creation(manifest)
         namespace = manifest["metadata"].get("namespace", "")
-        _, reply = await self._send("POST", kind, namespace, None, manifest, strict=strict, dry_run=dry_run)
+        _, reply = await self._sender.send(
+            Request("POST", kind, namespace, None, manifest, strict=strict, dry_run=dry_run)
+        )
         if not dry_run:
-            self._record(kind, reply)
+            self._sender.created(kind, manifest["apiVersion"], reply)
         return kind.decode(reply)
 
-    async def update(self, obj: Object, *, dry_run: bool = False, strict: bool = False) -> Object:
-        """Replace an object that you read and then edited. Raises `Conflict` if it has changed since."""
-        kind, raw, live = await self._live(obj)
-        manifest = manifest_of(obj)
-        if same(content(manifest), content(live), sets_of(live, self._author.sets)):
-            return cast(Object, self._skip(kind, raw, live, dry_run))
+    async def update(self, obj: AnyObject, dry_run: bool, strict: bool) -> Any:
+        live = await self._sender.live(obj)
+        manifest = self._replacement(obj, live)
+        if same(content(manifest), content(live.obj), self._sender.sets(live)):
+            return self._sender.skip(live, dry_run)
         # Not even our own writes may come between: the replacement would undo them.
-        self._expect(kind, obj, live, obj.resource_version)
-        _, reply = await self._send(
-            "PUT", kind, obj.namespace, obj.name, manifest, strict=strict, dry_run=dry_run
-        )
-        return cast(Object, kind.decode(reply) if dry_run else self._edited(kind, live, reply))
+        self._sender.expect(live, obj.resource_version)
+        resource = await self._sender.resource(live.kind)
+        manifest |= {"apiVersion": resource.api_version, "kind": resource.kind}
+        manifest["metadata"]["resourceVersion"] = live.version
+        _, reply = await self._sender.send(Request.to(live, "PUT", manifest, strict=strict, dry_run=dry_run))
+        return self._result(live, reply, dry_run)
 
     async def patch(
-        self,
-        obj: T,
-        patch: Mapping[str, Any],
-        *,
-        subresource: str = "",
-        guard: bool = True,
-        dry_run: bool = False,
-    ) -> T:
-        """Send a JSON merge patch: `None` removes a key, and lists are replaced whole.
-
-        Raises `Conflict` if somebody else changed the object since `obj` was read, unless `guard` is off.
-        """
-        changes = to_plain(patch)
-        kind, raw, live = await self._live(obj, metadata_only=changes.keys() == {"metadata"})
-        if not changes_anything(changes, live, sets_of(live, self._author.sets)):
-            return cast(T, self._skip(kind, raw, live, dry_run))
+        self, obj: AnyObject, patch: Mapping[str, Any], subresource: str, guard: bool, dry_run: bool
+    ) -> Any:
+        changes, sender = to_plain(patch), self._sender
+        live = await sender.live(obj, isinstance(obj, PartialObject) and changes.keys() == {"metadata"})
+        if not changes_anything(
+            changes,
+            await self._patched(live, subresource),
+            sender.sets(live),
+            builtin=is_builtin(live.kind.api_version),
+        ):
+            return sender.skip(live, dry_run)
         if guard:
-            self._expect(kind, obj, live, self._latest(obj))
-        return cast(T, await self._merge(kind, live, changes, subresource, guard, dry_run))
+            sender.expect(live, sender.journal.latest(obj))
+        reply = await sender.merge(live, changes, guard=guard, subresource=subresource, dry_run=dry_run)
+        if subresource and wire.decode(reply).get("kind") != live.kind.kind:
+            return (
+                live.kind.decode(live.raw)
+                if dry_run
+                else await self._read_back(obj, live, reply, changes, guard)
+            )
+        return self._result(live, reply, dry_run, None if guard else changes)
 
     async def set_status(
         self,
-        obj: T,
-        status: msgspec.Struct | Mapping[str, Any] | None = None,
-        *,
-        conditions: Sequence[Condition] = (),
-    ) -> T:
-        """Set the fields of the status that `status` has, each whole, and these conditions by type.
-
-        Other fields and other conditions stay. A condition's time moves only when its status does.
-        """
-        kind, raw, live = await self._live(obj)
-        generation = live["metadata"].get("generation", 0)
-        patch, seen = status_patch(live.get("status"), status, conditions, generation)
-        if not changes_anything(patch, seen, sets_of(live, self._author.sets), ("status",)):
-            return cast(T, self._skip(kind, raw, live))
+        obj: AnyObject,
+        status: msgspec.Struct | Mapping[str, Any] | None,
+        conditions: Sequence[Condition],
+    ) -> Any:
+        sender = self._sender
+        live = await sender.live(obj)
+        generation, held = live.metadata.get("generation", 0), live.obj.get("status")
+        patch, seen = status_patch(held, status, conditions, generation)
+        if not changes_anything(
+            patch, seen, sender.sets(live), ("status",), builtin=is_builtin(live.kind.api_version)
+        ):
+            return sender.skip(live)
         if generation != obj.generation:  # this status describes a spec that is gone
-            self._expect(kind, obj, live, self._latest(obj))
-        resource = await self._cache.client.discovery.resolve(kind)
-        subresource = "status" if "status" in resource.subresources else ""
-        result: T = await self._merge(kind, live, {"status": patch}, subresource)
-        self._status_versions.add(result.resource_version)
-        return result
+            sender.expect(live, sender.journal.latest(obj))
+        subresource = "status" if "status" in (await sender.resource(live.kind)).subresources else ""
+        if not subresource and (listed := patch.get("conditions", (held or {}).get("conditions"))):
+            patch["conditions"] = carried_over(listed, generation)  # this very write raises the generation
+        return self._result(live, await sender.merge(live, {"status": patch}, subresource=subresource))
 
-    async def add_finalizer(self, obj: T, finalizer: str) -> T:
-        """Store a finalizer. Do so before the first effect that it is to clean up."""
-        kind, raw, live = await self._live(obj, metadata_only=True)
-        finalizers = live["metadata"].get("finalizers", [])
+    async def add_finalizer(self, obj: AnyObject, finalizer: str) -> Any:
+        live = await self._sender.live(obj, isinstance(obj, PartialObject))
+        finalizers = live.metadata.get("finalizers", [])
         if finalizer in finalizers:
-            return cast(T, self._skip(kind, raw, live))
-        return cast(T, await self._merge(kind, live, {"metadata": {"finalizers": [*finalizers, finalizer]}}))
+            return self._sender.skip(live)
+        return self._result(
+            live, await self._sender.merge(live, {"metadata": {"finalizers": [*finalizers, finalizer]}})
+        )
+
+    async def apply_finalizer(self, obj: AnyObject, finalizer: str, manager: str) -> Any:
+        """Store a finalizer as `manager`'s, also if it is there already."""
+        live = await self._sender.live(obj, isinstance(obj, PartialObject))
+        resource = await self._sender.resource(live.kind)
+        metadata = {name: live.metadata[name] for name in ("name", "uid", "resourceVersion")}
+        body = {"apiVersion": resource.api_version, "kind": resource.kind, "metadata": metadata}
+        metadata["finalizers"] = [finalizer]
+        _, reply = await self._sender.send(
+            Request.to(live, "PATCH", body, content_type=APPLY, manager=manager)
+        )
+        return live.kind.decode(reply, self._sender.edited(live, reply, verdict=CHANGED).obj)
 
     async def remove_finalizer(self, obj: AnyObject, finalizer: str) -> None:
-        """Remove a finalizer, and no other. An object that is gone is no error."""
-        try:
-            kind, raw, live = await self._live(obj, metadata_only=True)
-            finalizers = live["metadata"].get("finalizers", [])
+        with suppress(NotFound):
+            live = await self._sender.live(obj, metadata_will_do=True)
+            finalizers = live.metadata.get("finalizers", [])
             if finalizer in finalizers:
                 rest = [each for each in finalizers if each != finalizer]
-                await self._merge(kind, live, {"metadata": {"finalizers": rest or None}})
+                self._sender.edited(
+                    live, await self._sender.merge(live, {"metadata": {"finalizers": rest or None}})
+                )
             else:
-                self._skip(kind, raw, live)
-        except NotFound:
-            return
+                self._sender.count(live.kind, "skipped")
 
-    async def delete(self, obj: AnyObject, *, guard: bool = True, propagation: str = "Background") -> None:
-        """Delete this very object, never a namesake. One that is gone, or already going, is no error.
-
-        Raises `Conflict` if somebody else changed the object since `obj` was read, unless `guard` is off.
-        """
+    async def delete(self, obj: AnyObject, guard: bool, propagation: str) -> None:
+        sender, kind = self._sender, kind_of(obj)
+        sender.journal.deleted.add((kind.group_kind, obj.key))
         try:
-            kind, raw, live = await self._live(obj, metadata_only=True)
+            live = await sender.live(obj, metadata_will_do=True)
         except NotFound:
-            self._author.ledger.count(kind_of(obj), "skipped")
-            return
-        meta = wire.meta_of(raw)
-        if meta.deletion_timestamp:
-            self._author.ledger.count(kind, "skipped")
-            return
-        preconditions = {"uid": meta.uid}
+            return sender.count(kind, "skipped")
+        if live.metadata.get("deletionTimestamp"):
+            return sender.count(kind, "skipped")
+        preconditions = {"uid": live.metadata["uid"]}
         if guard:
-            self._expect(kind, obj, live, self._latest(obj))
-            preconditions["resourceVersion"] = meta.resource_version
+            sender.expect(live, sender.journal.latest(obj))
+            preconditions["resourceVersion"] = live.version
         options = {"preconditions": preconditions, "propagationPolicy": propagation}
-        try:
-            _, reply = await self._send("DELETE", kind, obj.namespace, obj.name, options)
-        except NotFound:
-            pass  # `_send` has counted it
-        else:
+        with suppress(NotFound):  # `send` has counted it
+            _, reply = await sender.send(Request.to(live, "DELETE", options))
             if wire.decode(reply).get("metadata", {}).get("deletionTimestamp"):
-                self._edited(kind, live, reply)
-                return
-            self._count(kind, "changed")
-        self._cache.written(kind, raw, meta, deleted=True)
+                sender.edited(live, reply, None if guard else _DELETION)
+                return None
+            sender.count(kind, "changed")
+        return sender.deleted(live)
 
-    def _manifest(self, obj: Any, namespaced: bool, owned: bool) -> dict[str, Any]:
-        manifest = manifest_of(obj)
-        metadata = manifest.setdefault("metadata", {})
-        if not namespaced:
-            metadata.pop("namespace", None)
-        elif not metadata.get("namespace"):
-            if not self._namespace:
-                raise InvalidObject(f"{manifest['kind']} {metadata.get('name')!r} needs a namespace")
-            metadata["namespace"] = self._namespace
-        if owned:
-            owner = self._owner()
-            if owner.namespace not in ("", metadata.get("namespace")):
-                # The garbage collector would take the owner for gone, and delete the child.
-                raise InvalidObject(f"{owner.key} cannot own a {manifest['kind']} outside its namespace")
-            metadata.setdefault("ownerReferences", []).append(owner_reference(owner))
+    def _result(
+        self, live: Live, reply: bytes, dry_run: bool = False, unguarded: dict[str, Any] | None = None
+    ) -> Any:
+        return live.kind.decode(reply, None if dry_run else self._sender.edited(live, reply, unguarded).obj)
+
+    def _replacement(self, obj: AnyObject, live: Live) -> dict[str, Any]:
+        """The whole object as `obj` asks for it. What `obj` cannot hold stays as it is."""
+        if isinstance(obj, Resource):
+            return rebase(live.obj, spelled_out(live.kind.decode(live.raw)), spelled_out(obj))  # type: ignore[no-any-return]
+        manifest, what = manifest_of(obj), f"{live.kind.kind} {obj.key}"
+        if isinstance(obj, PartialObject):
+            if extra := manifest.keys() - _HEAD:
+                raise InvalidObject(
+                    f"only the metadata of {what} was read, so its {min(extra)} cannot be replaced"
+                )
+            return live.obj | manifest
+        # A copy that was made with `dict()` no longer says that it is partial.
+        if manifest.keys() <= _HEAD and live.obj.keys() - _HEAD and self._sender.is_cached_in_part(live.kind):
+            raise InvalidObject(
+                f"this update has only the metadata of {what}, and would erase the rest: patch it"
+            )
         return manifest
 
+    async def _patched(self, live: Live, subresource: str) -> dict[str, Any] | None:
+        """What a patch of this subresource is laid over, or `None` if that is not known."""
+        if subresource != "scale" or is_builtin(live.kind.api_version):
+            return live.obj
+        with suppress(Forbidden):  # a CRD may keep its replicas anywhere
+            scale = await self._sender.fetch(
+                live.kind, live.metadata.get("namespace", ""), live.metadata["name"], "scale"
+            )
+            return scale and scale.obj | {"spec": {"replicas": 0} | scale.obj.get("spec", {})}
+        return None
 
-def owner_reference(owner: AnyObject, *, controller: bool = True) -> dict[str, Any]:
-    """The entry of `metadata.ownerReferences` that makes an object a child of `owner`."""
-    kind = kind_of(owner)
-    identity = {"apiVersion": kind.api_version, "kind": kind.kind, "name": owner.name, "uid": owner.uid}
-    return {**identity, "controller": controller, "blockOwnerDeletion": True}
-
-
-def _our_part(live: dict[str, Any], manager: str) -> dict[str, Any]:
-    entry = ownership.entry_of(live, manager)
-    return {**ownership.owned_part(live, entry["fieldsV1"]), "managedFields": entry} if entry else {}
-
-
-def _fingerprint(intent: dict[str, Any], our_part: dict[str, Any]) -> int:
-    return hash(wire.encode((intent, our_part)))
+    async def _read_back(
+        self, obj: AnyObject, live: Live, reply: bytes, changes: dict[str, Any], guard: bool
+    ) -> Any:
+        """A subresource such as `scale` answers with another kind, which must not pass for the object."""
+        after = await self._sender.fetch(live.kind, obj.namespace, obj.name)
+        if not after or after.metadata["uid"] != live.metadata["uid"]:
+            self._sender.count(live.kind, "changed")
+            raise vanished(live.kind, obj.key)
+        ours_alone = guard and after.version == wire.meta_of(reply).resource_version
+        return self._result(live, after.raw, unguarded=None if ours_alone else changes)

@@ -1,6 +1,6 @@
 from prometheus_client.parser import text_string_to_metric_families
 
-from quiesce.metrics import Counter, Histogram, Registry
+from quiesce.metrics import Counter, Gauge, Histogram, Registry
 from quiesce.metrics.registry import MAX_SERIES
 
 
@@ -36,3 +36,10 @@ def test_a_label_value_stays_text():
     registry, text = Registry(), 'a"} 1\nforged{x="'
     registry.series(Counter("c_total", "", ("kind",)), text).value += 1
     assert [s.labels for s in samples(registry) if not s.name.startswith("process_")] == [{"kind": text}]
+
+
+def test_no_label_breaks_a_scrape():
+    registry, named = Registry(), Gauge("named", "", ("name",))
+    for label in ("\udc80", 7, None):
+        registry.series(named, label).value = 1
+    assert registry.render().decode().count("named{") == 3

@@ -7,7 +7,7 @@ from typing import Self
 
 import msgspec
 
-from quiesce.controller import ConfigError, Context, Index, Kind, Object, Requirement, Selector
+from quiesce.controller import ConfigError, Context, Kind, Object, Requirement, Selector
 
 from .resources import (
     AnyClassifier,
@@ -133,19 +133,13 @@ class _Catalog:
             self.by_name[key] = Compiled(source)
 
 
-# Reading a view is not tracked. Reading an index is, and decodes nothing.
-_EVERY_CLASSIFIER = Index(Classifier, lambda _: "all")
-_BY_NAME = Index(ManagementClusterClassifier, lambda source: source.name)
-
-
 async def classifiers(ctx: Context) -> dict[str, Compiled]:
     """Every Classifier. A change to any runs the key again."""
-    await ctx.keys(_EVERY_CLASSIFIER, "all")
-    return dict((await ctx.view(Classifier, _Catalog)).by_name)
+    return dict((await ctx.view(Classifier, _Catalog, skip_invalid=True)).by_name)
 
 
 async def management_classifiers(tracked: list[str], ctx: Context) -> dict[str, Compiled]:
     """Every ManagementClusterClassifier. A change to one of the `tracked` names runs the key again."""
-    for name in tracked:
-        await ctx.keys(_BY_NAME, name)
-    return dict((await ctx.view(ManagementClusterClassifier, _Catalog)).by_name)
+    return dict(
+        (await ctx.view(ManagementClusterClassifier, _Catalog, track=tracked, skip_invalid=True)).by_name
+    )

@@ -19,6 +19,7 @@ from quiesce.controller import (
     Requeue,
     Result,
 )
+from quiesce.queues import Backoff
 
 from .catalog import Criteria
 from .metrics import SCRIPT_RUNS
@@ -28,8 +29,8 @@ from .selection import Selection
 
 CLOCK_INTERVAL = 60.0
 """How often scripts that read the clock run again."""
-FIRST_RETRY, LAST_RETRY = 10.0, 3600.0
-"""The wait after a script breaks a limit doubles from the one to the other."""
+RETRY = Backoff(base=10.0, cap=3600.0)
+"""After a script breaks a limit. It is slower than a reconcile's, for each attempt costs the whole limit."""
 UNSERVED_GRACE = 60.0
 """A CRD's objects go before it does. If their kind vanishes first, a proxy may be answering 404 for a while."""
 
@@ -49,7 +50,7 @@ class Evaluation:
         self._lane = sandbox.lane(criteria.fingerprint)
         self._answer: Answer | None = None
         self._round = 0
-        self._retry = FIRST_RETRY
+        self._failures = 0
         self._unserved_until: float | None = None
         self._news, self._whole = True, False
         self._running: anyio.CancelScope | None = None
@@ -129,12 +130,12 @@ class Evaluation:
             changed = [await selection.test(self._run) for selection in self._selections]
             if any(changed) or not self._answer or self._answer.error or self._answer.read_clock:
                 self._answer = await self._conclude()
-            self._retry = FIRST_RETRY
+            self._failures = 0
         except ScriptError as error:
             self._answer = Answer(error=str(error))
             if isinstance(error, LimitError):
-                self._again_in(self._retry)
-                self._retry = min(self._retry * 2, LAST_RETRY)
+                self._again_in(RETRY.delay(self._failures))
+                self._failures += 1
 
     async def _conclude(self) -> Answer:
         if self.criteria.lua is None:

@@ -36,7 +36,7 @@ async def reconcile(classifier: ManagementClusterClassifier, ctx: Context) -> Re
     criteria = Compiled(classifier).criteria
     evaluation = await _evaluation(criteria, ctx)
     try:
-        answer = Answer(error=criteria.error) if criteria.error else await evaluation.refresh(ctx)
+        answer = Answer(error=criteria.error) if criteria.error else await evaluation.refresh(ctx.reader())
     except QuiesceError as error:
         answer = Answer(error=str(error))  # The read is tracked, so its cure runs this again.
     if answer is None:

@@ -1,7 +1,8 @@
 """Each pool's state, which follows the cache: the pool, its ledger and its line.
 
 Claims and orphans read their pool here and not with `ctx.get`, which would run every one of them again each
-time that the counts change. They are woken only when the pool's terms change, or when a claim's turn comes.
+time that the counts change. They track the allocators instead: a claim under its key, which is told when its turn
+comes or the pool's terms change, and an orphan under its pool.
 """
 
 from collections.abc import Callable, Iterator
@@ -9,7 +10,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from quiesce.controller import NotServed, Options, Reader
+from quiesce.controller import NotServed, Options, Reader, Tracker
 from quiesce.controller.reconcilers.ipam import plan
 from quiesce.controller.reconcilers.ipam.layout import Layout, layout_of
 from quiesce.controller.reconcilers.ipam.ledger import Ledger
@@ -32,26 +33,17 @@ def sees_all_of(pool_id: PoolId, options: Options) -> bool:
 class Allocator:
     """One pool, which need not exist. Nothing here waits, so workers need no lock."""
 
-    def __init__(self, pool_id: PoolId) -> None:
+    def __init__(self, pool_id: PoolId, tracker: Tracker) -> None:
         self.id = pool_id
         self.pool: Pool | None = None
         self.ledger = Ledger(whole_prefixes=issubclass(POOLS[pool_id.kind], PrefixPool))
         self._line = Line()
         self._places: dict[str, Place] = {}  # of all its claims, in the line or not
-        self._wakers: dict[str, Callable[[], None]] = {}
-        self._orphan_wakers: dict[str, Callable[[], None]] = {}
+        self._tracker = tracker
 
     @property
     def unused(self) -> bool:
         return not (self.pool or self.ledger.blocks or self._places)
-
-    def subscribe(self, claim: str, wake: Callable[[], None]) -> None:
-        if claim in self._places:
-            self._wakers[claim] = wake
-
-    def subscribe_orphan(self, address: str, wake: Callable[[], None]) -> None:
-        if address in self.ledger.blocks:
-            self._orphan_wakers[address] = wake
 
     @contextmanager
     def turn(self, claim: str) -> Iterator[int | None]:
@@ -83,13 +75,12 @@ class Allocator:
         old, self.pool = self.pool, pool
         if plan.terms_of(old) != plan.terms_of(pool):
             self.ledger.lay_out(layout_of(pool.spec) if pool else Layout())
-            for claim in sorted(self._wakers, key=self._places.__getitem__):
+            for place in sorted(self._places.values()):
                 # It may have stepped aside for the old terms, and must not be passed before it runs again.
-                if claim not in self.ledger.blocks:
-                    self._line.join(self._places[claim])
-                self._wakers[claim]()
-            for wake in self._orphan_wakers.values():
-                wake()
+                if self._tracker.is_tracked(place.key) and place.key not in self.ledger.blocks:
+                    self._line.join(place)
+                self._tracker.notify(place.key)
+            self._tracker.notify(self.id)
 
     def see_address(self, key: str, address: IPAddress | None) -> None:
         if address:
@@ -97,14 +88,12 @@ class Allocator:
             self.step_aside(key)
         else:
             self.ledger.forget(key)
-            self._orphan_wakers.pop(key, None)
             self._call()
 
     def see_claim(self, key: str, claim: IPAddressClaim | None) -> None:
         if claim is None:
             self.step_aside(key)
             del self._places[key]
-            self._wakers.pop(key, None)
         elif key not in self._places:
             created = claim.metadata.creation_timestamp
             place = self._places[key] = Place(created.timestamp() if created else 0, key)
@@ -114,8 +103,7 @@ class Allocator:
 
     def _call(self) -> None:
         for claim in self._line.call(self.ledger.free.size):
-            if claim in self._wakers:  # else it is a new namesake, which is about to run anyway
-                self._wakers[claim]()
+            self._tracker.notify(claim)
 
 
 class Allocators:
@@ -123,14 +111,15 @@ class Allocators:
 
     def __init__(self) -> None:
         self.by_pool: dict[PoolId, Allocator] = {}
-        self.update = _Router(self.by_pool, lambda address: address.pool, Allocator.see_address).update
+        self.tracker = Tracker()
+        self.update = _Router(self, lambda address: address.pool, Allocator.see_address).update
 
     @classmethod
     async def of(cls, reader: Reader, *kinds: str) -> Self:
         """Current for IPAddresses and these kinds of pool. Raises rather than give an incomplete view."""
-        self = await reader.view(IPAddress, cls)
+        self = await reader.view(IPAddress, cls, track=False)
         for kind in kinds:
-            await reader.view(POOLS[kind], self._pool_view)
+            await reader.view(POOLS[kind], self._pool_view, track=False, skip_invalid=True)
         return self
 
     @classmethod
@@ -142,23 +131,23 @@ class Allocators:
         return self
 
     async def follow_claims(self, reader: Reader) -> None:
-        await reader.view(IPAddressClaim, self._claim_view)
+        await reader.view(IPAddressClaim, self._claim_view, track=False, skip_invalid=True)
 
     def __getitem__(self, pool_id: PoolId) -> Allocator:
-        return self.by_pool.get(pool_id) or Allocator(pool_id)
+        return self.by_pool.get(pool_id) or Allocator(pool_id, self.tracker)
 
     def _pool_view(self) -> "_Router":
-        return _Router(self.by_pool, PoolId.of, Allocator.see_pool)
+        return _Router(self, PoolId.of, Allocator.see_pool)
 
     def _claim_view(self) -> "_Router":
-        return _Router(self.by_pool, lambda claim: claim.pool, Allocator.see_claim)
+        return _Router(self, lambda claim: claim.pool, Allocator.see_claim)
 
 
 @dataclass
 class _Router:
     """A view that passes each object of one kind to the allocator of its pool."""
 
-    allocators: dict[PoolId, Allocator]
+    allocators: Allocators
     pool_of: Callable[[Any], PoolId | None]
     see: Callable[[Allocator, str, Any], None]
     homes: dict[str, Allocator] = field(default_factory=dict)
@@ -168,9 +157,7 @@ class _Router:
         if (old := self.homes.get(key)) and old.id != pool_id:
             self.see(self.homes.pop(key), key, None)
             if old.unused:
-                del self.allocators[old.id]
+                del self.allocators.by_pool[old.id]
         if pool_id:
-            if pool_id not in self.allocators:
-                self.allocators[pool_id] = Allocator(pool_id)
-            self.homes[key] = self.allocators[pool_id]
+            self.homes[key] = self.allocators.by_pool[pool_id] = self.allocators[pool_id]
             self.see(self.homes[key], key, obj)

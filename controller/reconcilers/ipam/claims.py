@@ -79,9 +79,9 @@ async def find_cluster(reader: Context | LiveReader, name: str, namespace: str) 
 async def reconcile(claim: IPAddressClaim, ctx: Context) -> Result:
     if not (pool_id := claim.pool):
         return None  # another provider's
-    allocators = await Allocators.of(ctx, pool_id.kind)
-    await allocators.follow_claims(ctx)
-    allocators[pool_id].subscribe(claim.key, ctx.waker())
+    allocators = await Allocators.of(ctx.reader(), pool_id.kind)
+    await allocators.follow_claims(ctx.reader())
+    ctx.track(allocators.tracker, claim.key)
     work = _Pass(claim, allocators[pool_id], ctx)
     try:
         return await work.run()

@@ -19,9 +19,9 @@ async def reconcile(address: IPAddress, ctx: Context) -> Result:
     if await _is_claimed(address, ctx):
         ctx.memo.clear()
         return None
-    allocator = (await Allocators.of(ctx, pool_id.kind))[pool_id]
-    allocator.subscribe_orphan(address.key, ctx.waker())
-    if plan.is_paused(pool := allocator.pool):
+    allocators = await Allocators.of(ctx.reader(), pool_id.kind)
+    ctx.track(allocators.tracker, pool_id)
+    if plan.is_paused(pool := allocators[pool_id].pool):
         return None
     unwanted = plan.is_draft(address) or address.deleting or (pool and pool.deleting)
     if not unwanted:

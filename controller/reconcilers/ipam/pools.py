@@ -15,7 +15,7 @@ async def reconcile(pool: Pool, ctx: Context) -> None:
     pool_id = PoolId.of(pool)
     if not sees_all_of(pool_id, ctx.options):
         return
-    ledger = (await Allocators.of(ctx, pool_id.kind))[pool_id].ledger
+    ledger = (await Allocators.of(ctx.reader(), pool_id.kind))[pool_id].ledger
     if pool.deleting:
         if not ledger.blocks:
             await ctx.remove_finalizer(pool, plan.PROTECT_POOL)

@@ -81,14 +81,14 @@ async def _layout_before(old: Pool | None, review: Review[Pool]) -> Layout:
     if old is None:
         return Layout()
     pool_id = PoolId.of(old)
-    cached = (await Allocators.of(review, pool_id.kind))[pool_id]
+    cached = (await Allocators.of(review.reader, pool_id.kind))[pool_id]
     return cached.ledger.layout if cached.pool and cached.pool.spec == old.spec else layout_of(old.spec)
 
 
 async def _allocations(pool: Pool, review: Review[Pool]) -> dict[str, Span | None]:
     pool_id = PoolId.of(pool)
     if sees_all_of(pool_id, review.options):
-        return (await Allocators.of(review))[pool_id].ledger.blocks
+        return (await Allocators.of(review.reader))[pool_id].ledger.blocks
     ledger = Ledger(whole_prefixes=isinstance(pool, PrefixPool))
     for address in await review.live.list(IPAddress, pool.namespace):
         if address.pool == pool_id:
@@ -102,7 +102,7 @@ async def _check_overlap(pool: Pool, before: Layout, layout: Layout, review: Rev
         return
     overlaps = (
         f"shares {admission.listing(spans)} with {admission.name_for(pool, other.id)}"
-        for other in (await Allocators.of_all_pools(review)).by_pool.values()
+        for other in (await Allocators.of_all_pools(review.reader)).by_pool.values()
         if (spans := intersection(gained, other.ledger.layout.addresses)) and other.id != PoolId.of(pool)
     )
     for overlap in islice(overlaps, MAX_OVERLAPS):

@@ -1,7 +1,8 @@
 """What the engine needs of a cluster."""
 
 import builtins
-from typing import Protocol
+from collections.abc import Hashable, Mapping
+from typing import Any, Protocol, Self
 
 from quiesce.controller import (
     ApiError,
@@ -46,9 +47,31 @@ class Cluster(Protocol):
     async def delete(self, obj: Object) -> None:
         """Raises `Conflict` if the object changed since it was read."""
 
+    def read_by(self, part: Hashable) -> Self:
+        """The same cluster, with its reads tracked as that part's."""
+
+    async def follow(self, resource: APIResource, namespace: str, labels: Selector) -> None:
+        """Track a list without reading it."""
+
+    def forget(self, part: Hashable, heir: Hashable = None) -> None: ...
+
+    def changed_parts(self) -> Mapping[Any, set[str] | None]: ...
+
 
 class ReadOnly:
-    """The writes of a `Cluster` that is only ever informed on."""
+    """The writes and the tracking of a `Cluster` that is informed on, once."""
+
+    def read_by(self, part: Hashable) -> Self:
+        return self
+
+    async def follow(self, resource: APIResource, namespace: str, labels: Selector) -> None:
+        pass
+
+    def forget(self, part: Hashable, heir: Hashable = None) -> None:
+        pass
+
+    def changed_parts(self) -> Mapping[Any, set[str] | None]:
+        return {}
 
     async def check(self, obj: Object) -> Object:
         """What the server would store for `obj`."""

@@ -90,7 +90,6 @@ policies = Controller(
     "policy",
     StoredPolicy,
     when=_matters,
-    keep_reads=True,
     flags=[NAMESPACES, DENYLIST, TERMINATING, DEPLOYMENT],
     writes={StoredPolicy: ["patch"]},
     # Only what it needs itself: users grant the kinds that their policies name.

@@ -1,17 +1,15 @@
 """Evaluates one generation of one policy, again and again.
 
-It remembers each target's result and what was read to get it. Told which objects changed, it evaluates
-only what depends on them.
+It remembers each target's result, and evaluates again only the parts whose reads have changed.
 """
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
-from quiesce.controller import ManifestError, Object
+from quiesce.controller import ManifestError, Object, split_key
 from quiesce.controller.reconcilers.policy import templates
 from quiesce.controller.reconcilers.policy.cluster import Cluster
 from quiesce.controller.reconcilers.policy.decoding import decode
@@ -20,7 +18,7 @@ from quiesce.controller.reconcilers.policy.model import GROUP, ObjectTemplate, S
 from quiesce.controller.reconcilers.policy.namespaces import SelectedNamespaces
 from quiesce.controller.reconcilers.policy.outcomes import DELETION_ERROR, TEMPLATE_ERROR, Outcome, unresolved
 from quiesce.controller.reconcilers.policy.prune import prune
-from quiesce.controller.reconcilers.policy.reads import Key, Reads, View
+from quiesce.controller.reconcilers.policy.reads import Key, View
 from quiesce.controller.reconcilers.policy.related import Inventory
 from quiesce.controller.reconcilers.policy.run import Options, Run
 from quiesce.controller.reconcilers.policy.secrecy import Secrets
@@ -52,7 +50,7 @@ class Engine:
         selection = SelectedNamespaces(
             spec.namespace_selector, terminating_by_default=options.terminating_namespaces
         )
-        self.run = Run(policy.name, spec, options, inventory, selection, Reads())
+        self.run = Run(policy.name, spec, options, inventory, selection)
         self._namespace = policy.namespace
         self._templating = policy.annotations.get(DISABLE_TEMPLATES) not in TRUE
         self._iv = policy.annotations.get(ENCRYPTION_IV)
@@ -64,16 +62,13 @@ class Engine:
     def notify(self, changed: Key | None) -> None:
         self._planned = False
 
-    async def observe(self, cluster: Cluster, changed: Iterable[Key] | None) -> None:
-        """Take note of these changes (`None`: anything may have changed), and select the namespaces."""
-        run = self.run
+    async def observe(self, cluster: Cluster, changed: set[str] | None) -> None:
+        """Take note of what has changed, or if that is `None` that anything may have, and select the namespaces."""
         if changed is None:
-            run.reads.clear()
-            run.selection.notify(None)
+            self.run.selection.notify(None)
             self.invalidate()
-        for key in changed or ():
-            run.reads.notify(key)
-        await run.selection.update(cluster, run.reads)
+        _deliver_changes(cluster)
+        await self.run.selection.update(cluster)
 
     def invalidate(self) -> None:
         """Have the next evaluation read everything again."""
@@ -97,9 +92,8 @@ class Engine:
             if template.is_due(run):
                 if await template.evaluate(run):
                     self._reported, passed[index] = False, template.before
-                # What was written is due again, for the verdict that a restart would also come to.
-                for key in template.written:
-                    run.reads.notify(key)
+                if template.wrote:  # so that the templates that follow see it
+                    _deliver_changes(cluster)
         if self._reported:
             return None
         summaries = [Summary.of(self._whole)] if self._whole else [each.summary for each in self._templates]
@@ -201,6 +195,14 @@ class Engine:
             else:
                 del run.inventory.entries[identity]
         return not left
+
+
+def _deliver_changes(cluster: Cluster) -> None:
+    for part, keys in cluster.changed_parts().items():
+        if keys is None:
+            part.notify(None)
+        for name, namespace in map(split_key, keys or ()):
+            part.notify((namespace, name))
 
 
 def _invalid(message: str) -> Unresolved:

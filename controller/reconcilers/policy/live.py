@@ -1,10 +1,11 @@
 """A real cluster as the engine's `Cluster`: for a reconcile, and for `dryrun --from-cluster`."""
 
 import builtins
+from collections.abc import Hashable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from quiesce.controller import APIResource, ConfigError, Kind, NotServed, Object, Selector, kind_of
 from quiesce.controller.reconcilers.policy.cluster import ReadOnly, Unwatchable
@@ -26,23 +27,39 @@ class ReconcileCluster:
     ctx: "Context"
     watching: bool
     """Read from the shared caches, so that a change runs the policy again. Otherwise ask the server."""
+    part: Hashable = None
+
+    def read_by(self, part: Hashable) -> "ReconcileCluster":
+        return ReconcileCluster(self.ctx, self.watching, part)
+
+    async def follow(self, resource: APIResource, namespace: str, labels: Selector) -> None:
+        if self.watching:
+            await self.ctx.reader(self.part).follow(_watchable(resource), namespace, labels=labels)
+
+    def forget(self, part: Hashable, heir: Hashable = None) -> None:
+        self.ctx.forget_reads(part, heir=heir)
+
+    def changed_parts(self) -> Mapping[Any, set[str] | None]:
+        return self.ctx.changed_parts()
 
     async def resource(self, api_version: str, kind: str) -> APIResource:
-        return await self.ctx.discover(_kind(api_version, kind))
+        return await self.ctx.reader(self.part).discover(_kind(api_version, kind))
 
     async def get(
         self, resource: APIResource, namespace: str, name: str, *, fresh: bool = False
     ) -> Object | None:
+        if fresh and self.watching:
+            await self.ctx.reader(self.part).follow(_watchable(resource), namespace, name=name)
         if fresh or not self.watching:
             return await self.ctx.live.get(_kind(resource.api_version, resource.kind), name, namespace)
-        return await self.ctx.get(_watchable(resource), name, namespace)
+        return await self.ctx.reader(self.part).get(_watchable(resource), name, namespace)
 
     async def list(self, resource: APIResource, namespace: str, labels: Selector) -> builtins.list[Object]:
         if not self.watching:
             return await self.ctx.live.list(
                 _kind(resource.api_version, resource.kind), namespace, labels=labels
             )
-        return await self.ctx.list(_watchable(resource), namespace, labels=labels)
+        return await self.ctx.reader(self.part).list(_watchable(resource), namespace, labels=labels)
 
     async def create(self, obj: Object, *, dry_run: bool = False) -> Object:
         return await self.ctx.create(obj, dry_run=dry_run, strict=True)

@@ -5,7 +5,7 @@ import re
 from quiesce.controller import Object
 from quiesce.controller.reconcilers.policy.cluster import FAILURES, NAMESPACES, Cluster
 from quiesce.controller.reconcilers.policy.model import NamespaceSelector
-from quiesce.controller.reconcilers.policy.reads import Follower, Reads, View
+from quiesce.controller.reconcilers.policy.reads import Follower, View
 
 _CHARACTER = r"(?:\\.|[^\\\]-])"
 _RANGE = re.compile(rf"({_CHARACTER})(?:-({_CHARACTER}))?", re.DOTALL)
@@ -35,17 +35,16 @@ class SelectedNamespaces(Follower):
         """Whether the error is the cluster's, and not the selector's own."""
         return bool(self.error and self._filter)
 
-    async def update(self, cluster: Cluster, reads: Reads) -> None:
+    async def update(self, cluster: Cluster) -> None:
         if self._filter is None or self.changed == set():
             return
-        reads.forget(self)
-        view, problem = View(cluster, reads, self), ""
+        view, problem = View.begin(cluster, self), ""
         changed = None if self.changed is None else {name for _, name in self.changed}
         try:
             if changed is None:
                 found = await view.list(NAMESPACES, "", self._filter.labels)
             else:
-                view.follow(NAMESPACES, "")
+                await view.cluster.follow(NAMESPACES, "", self._filter.labels)
                 found = [each for name in changed if (each := await view.get(NAMESPACES, "", name))]
         except FAILURES as error:
             found, changed, problem = [], None, str(error)

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 from quiesce.controller.reconcilers.policy.cluster import Cluster
 from quiesce.controller.reconcilers.policy.model import Spec
 from quiesce.controller.reconcilers.policy.namespaces import SelectedNamespaces
-from quiesce.controller.reconcilers.policy.pacing import Repairs, Timers
-from quiesce.controller.reconcilers.policy.reads import Reader, Reads, View
+from quiesce.controller.reconcilers.policy.reads import Part, View
 from quiesce.controller.reconcilers.policy.related import Inventory
 from quiesce.controller.reconcilers.policy.secrecy import Secrets
+from quiesce.controller.reconcilers.policy.timers import Timers
 
 if TYPE_CHECKING:
     from quiesce.controller.reconcilers.policy.templates.encryption import Keys
@@ -39,26 +39,22 @@ class Run:
     options: Options
     inventory: Inventory
     selection: SelectedNamespaces
-    reads: Reads
     timers: Timers = field(default_factory=Timers)
-    repairs: Repairs = field(default_factory=Repairs)
     keys: "Keys | None" = None
     secrets: Secrets = field(default_factory=Secrets)
     """What `object-templates-raw` read, and so what any of its items may hold."""
     cluster: Cluster = field(init=False)
     _turn_ends: float = 0.0
 
-    def begin(self, reader: Reader) -> View:
-        """Start a reader's turn: what it reads now replaces what it read before."""
-        self.reads.forget(reader)
-        return View(self.cluster, self.reads, reader)
+    def begin(self, part: Part) -> View:
+        return View.begin(self.cluster, part)
 
-    def drop(self, reader: Reader, heir: Reader | None = None) -> None:
-        self.reads.forget(reader, heir)
-        self.timers.settle(reader, retry=False)
+    def drop(self, part: Part, heir: Part | None = None) -> None:
+        self.cluster.forget(part, heir)
+        self.timers.settle(part, retry=False)
 
     async def give_way(self) -> None:
-        """Cached reads never suspend, so a long evaluation has to let Leases and other policies run."""
+        """Cached reads never suspend, so a long evaluation has to let watches and other policies run."""
         if time.monotonic() > self._turn_ends:
             await asyncio.sleep(0)
             self._turn_ends = time.monotonic() + _TURN

@@ -23,7 +23,7 @@ class Search:
         if changed is None:
             found = {obj.name: obj for obj in await view.list(resource, namespace, Selector())}
         else:
-            view.follow(resource, namespace)
+            await view.cluster.follow(resource, namespace, Selector())
             found = {
                 name: await view.get(resource, place, name) for place, name in changed if place == namespace
             }

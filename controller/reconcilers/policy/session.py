@@ -7,7 +7,7 @@ from functools import partial
 
 import msgspec
 
-from quiesce.controller import Context, split_key
+from quiesce.controller import Context
 from quiesce.controller.reconcilers.policy.engine import DISABLE_TEMPLATES, ENCRYPTION_IV, Engine, Evaluation
 from quiesce.controller.reconcilers.policy.live import ReconcileCluster
 from quiesce.controller.reconcilers.policy.messages import compliance_message, shows_objects
@@ -67,19 +67,14 @@ class Session:
 
     def must_read_afresh(self, ctx: Context) -> bool:
         """Whether what the runtime tracks for this policy should be dropped, and everything read again."""
-        return (
-            ctx.changed is None
-            or self._watching != (self._interval is None)
-            or self._engine.run.reads.mostly_stale
-        )
+        return ctx.changed is None or self._watching != (self._interval is None)
 
     async def advance(self, ctx: Context, changed: set[str] | None) -> float:
         """Evaluate whatever is due, and store the outcome. Returns the seconds until the next turn."""
         engine, watching = self._engine, self._interval is None
         self._watching = watching
-        keys = None if changed is None else [(namespace, name) for name, namespace in map(split_key, changed)]
         # The selected namespaces are watched whatever the interval.
-        await engine.observe(ReconcileCluster(ctx, watching=True), keys)
+        await engine.observe(ReconcileCluster(ctx, watching=True), changed)
         if "compliant" not in self.status or (not watching and self._interval_is_up()):
             engine.invalidate()
             await self._evaluate(ctx)

@@ -85,14 +85,12 @@ class Target(Follower):
         return self._plain(outcome)
 
     async def evaluate(self, run: Run, resolved: Resolved | Result) -> Result:
-        address = resolved.definition if isinstance(resolved, Resolved) else Object()
-        subject = (self._scope.resource.kind, address.key)
-        held_for = run.repairs.wait(subject)
-        enforce = run.spec.enforces and held_for <= 0
         attempt = 1
         while isinstance(resolved, Resolved):
             try:
-                resolved = await self._check(run, resolved, enforce, last_attempt=attempt == ATTEMPTS)
+                resolved = await self._check(
+                    run, resolved, run.spec.enforces, last_attempt=attempt == ATTEMPTS
+                )
             except FAILURES as error:
                 resolved = self._plain(self._scope.definition.unreadable(error))
             except StartOver:
@@ -101,13 +99,6 @@ class Target(Follower):
         outcome = resolved.outcome
         self.changed = set() if outcome.complete and outcome != are.SKIPPED else None
         run.timers.settle(self, retry=outcome.retry)
-        if resolved.wrote:
-            run.repairs.count(subject)
-        elif held_for > 0 and not outcome.compliant:
-            run.timers.after(self, held_for)
-            run.options.log(
-                "repairs are slowed down: the object keeps changing back", kind=subject[0], target=subject[1]
-            )
         return resolved
 
     def _plain(self, outcome: Outcome) -> Result:

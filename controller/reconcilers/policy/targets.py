@@ -62,8 +62,8 @@ class Targets:
         self.template = template
         self.due: set[Target] = set()
         self.unsettled: set[_Place] = set()
-        self.written: list[Key] = []
-        """What the last evaluation created, updated or deleted."""
+        self.wrote = False
+        """The last evaluation created, updated or deleted something."""
         self.before: Outcome | None = None
         """The condition that the last evaluation passed through, before it mended what it could."""
         self._templating = templating
@@ -90,7 +90,7 @@ class Targets:
 
     async def evaluate(self, run: Run) -> bool:
         """Returns whether the summary may have changed."""
-        self.before, self.written, problem = None, [], None
+        self.before, self.wrote, problem = None, False, None
         try:
             await self._find_targets(run)
             await self._evaluate_targets(run)
@@ -136,7 +136,7 @@ class Targets:
         if not self.template.valid:
             raise definition.undecodable("complianceType must be musthave, mustonlyhave or mustnothave")
         try:
-            self.resource = await run.cluster.resource(definition.api_version, definition.kind)
+            self.resource = await view.cluster.resource(definition.api_version, definition.kind)
         except FAILURES as error:
             if isinstance(error, NotServed) and definition.may_skip and await self._skips(run, view):
                 raise Unresolved(self._all_skipped()) from None
@@ -187,7 +187,7 @@ class Targets:
                 listed = await view.list(self.resource, place.namespace, self.selector)
                 found = dict.fromkeys(place.targets) | {(obj.namespace, obj.name): obj for obj in listed}
             else:
-                view.follow(self.resource, place.namespace)
+                await view.cluster.follow(self.resource, place.namespace, self.selector)
                 found = {key: await view.get(self.resource, *key) for key in place.changed}
         except (NotServed, Unwatchable) as error:
             raise Unresolved(self.definition.unreadable(error)) from None
@@ -233,8 +233,9 @@ class Targets:
         for target, resolution in resolved:
             result = await target.evaluate(run, resolution)
             self.due.discard(target)
-            if result.wrote:
-                self.written.append((result.namespace, result.names[0]))
+            if result.wrote:  # it is due again, for the verdict that a restart would also come to
+                self.wrote = True
+                target.notify((result.namespace, result.names[0]))
             if result.wrote or result != target.result:
                 target.result, self._summary = result, None
                 if result.before:

@@ -6,21 +6,18 @@ from quiesce.controller import (
     Controller,
     Invalid,
     InvalidObject,
-    ObjectMeta,
     QuiesceError,
     Requeue,
     Result,
     TerminalError,
+    as_kind,
     for_each,
-    manifest_of,
-    owner_reference,
     split_key,
 )
 from quiesce.controller.reconcilers.systemconfig import plan
 from quiesce.controller.reconcilers.systemconfig.resources import (
     GROUP,
     Storage,
-    StorageSpec,
     SystemConfiguration,
 )
 from quiesce.controller.reconcilers.systemconfig.webhooks import webhooks
@@ -48,7 +45,7 @@ async def reconcile(config: SystemConfiguration, ctx: Context) -> None:
                 await ctx.delete(labelled[name], guard=False)
         elif problem := plan.unfit(name, types[name]):
             raise TerminalError(problem)
-        elif (await _keep(name, labels | {plan.TYPE_LABEL: types[name]}, config, ctx)).deleting:
+        elif await _keep(name, labels | {plan.TYPE_LABEL: types[name]}, config, ctx):
             going.add(name)
 
     failures = await for_each(sorted(due), converge)
@@ -77,16 +74,13 @@ async def clean_up(config: SystemConfiguration, ctx: Context) -> Result:
     return Requeue(after=600) if await ctx.list(Storage, config.namespace, labels=labels) else None
 
 
-async def _keep(name: str, labels: dict[str, str], config: SystemConfiguration, ctx: Context) -> Storage:
+async def _keep(name: str, labels: dict[str, str], config: SystemConfiguration, ctx: Context) -> bool:
+    """Returns whether the Storage is being deleted."""
     live = await ctx.get(Storage, name)
-    if live is None:
-        return await ctx.create(
-            Storage(StorageSpec(), metadata=ObjectMeta(name=name, labels=labels)), owned=True
-        )
-    if rival := plan.rival(live, config):
+    if live and (rival := plan.rival(live, config)):
         raise TerminalError(f"it belongs to {rival}")
-    owners = manifest_of(live)["metadata"].get("ownerReferences", [])
-    if not any(owner["uid"] == config.uid and owner.get("controller") for owner in owners):
-        kept = [owner for owner in owners if not owner.get("controller") and owner["uid"] != config.uid]
-        owners = [*kept, owner_reference(config)]
-    return await ctx.patch(live, {"metadata": {"labels": labels, "ownerReferences": owners}})
+    if live and plan.is_as_wanted(live, labels, config):
+        return live.deleting  # whoever made it
+    # The spec is the administrator's, so no field of it is named.
+    intent = as_kind(Storage).new(name, metadata={"labels": labels}, spec={})
+    return (await ctx.apply(intent, owned=True, adopt=True)).deleting

@@ -44,6 +44,11 @@ def rival(storage: Storage, config: SystemConfiguration) -> str | None:
     return None
 
 
+def is_as_wanted(storage: Storage, labels: Mapping[str, str], config: SystemConfiguration) -> bool:
+    owned = any(owner.controller and owner.uid == config.uid for owner in storage.metadata.owner_references)
+    return owned and labels.items() <= storage.labels.items()
+
+
 def status_changes(
     config: SystemConfiguration, failures: Mapping[str, str], complete: bool
 ) -> dict[str, Any]:

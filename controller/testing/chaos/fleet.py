@@ -14,7 +14,8 @@ import msgspec
 from quiesce.controller import Object, Options, ServiceAccount
 from quiesce.controller.coordination.partitions import ALL
 from quiesce.controller.kinds import wire
-from quiesce.controller.runtime.install import policy_rules, rbac
+from quiesce.controller.manifests.rbac import policy_rules
+from quiesce.controller.runtime.install import rbac
 from quiesce.controller.runtime.loading import load
 from quiesce.controller.testing.chaos.plan import Plan
 from quiesce.controller.testing.chaos.state import State
@@ -116,7 +117,7 @@ class Fleet:
             *(flag for each in workloads for flag in each.flags),
             f"--lease-duration={self._plan.lease}s",
             f"--chaos-address={member.agent}",
-            f"--chaos-silence={self._plan.silence}",
+            f"--watch-timeout={self._plan.silence}s",
             *self._plan.arguments,
             kubeconfig=member.proxy.kubeconfig,
             env={name: value for each in workloads for name, value in each.env.items()},

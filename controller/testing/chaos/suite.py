@@ -10,13 +10,11 @@ import anyio
 
 from quiesce.controller.errors import ConfigError, sole_cause
 from quiesce.controller.logs import default_logging
-from quiesce.controller.testing.chaos.canaries import Canaries
-from quiesce.controller.testing.chaos.changes import Changes
 from quiesce.controller.testing.chaos.faults import FAULTS
 from quiesce.controller.testing.chaos.faults.turn import Turn
-from quiesce.controller.testing.chaos.fleet import Ended, Fleet
-from quiesce.controller.testing.chaos.judge import Judge
+from quiesce.controller.testing.chaos.fleet import Ended
 from quiesce.controller.testing.chaos.plan import Plan, Report
+from quiesce.controller.testing.chaos.stage import Stage
 from quiesce.controller.testing.chaos.workload import Workload
 from quiesce.controller.testing.cluster import Cluster
 from quiesce.controller.testing.control_plane import ControlPlane
@@ -25,20 +23,11 @@ MAX_MISSES = 20
 """In a row."""
 
 
-class Chaos:
+class Chaos(Stage):
     """The fault suite, on a control plane of its own. A violation raises `AssertionError`."""
 
     def __init__(self, cluster: Cluster, workloads: Sequence[type[Workload]], plan: Plan) -> None:
-        self.cluster = cluster
-        self.plan = plan
-        self.report = Report()
-        self.canaries = Canaries(cluster, plan.size)
-        self.workloads = [self.canaries, *(each(cluster, plan.size) for each in workloads)]
-        self.fleet = Fleet(cluster, self.workloads, plan)
-        self.changes = Changes(self.workloads, plan)
-        self.judge = Judge(cluster, self.fleet, self.workloads, self.report)
-        self.server_lock = anyio.Lock()
-        """Held by a fault that takes something from all replicas."""
+        super().__init__(cluster, workloads, plan)
         self._random = Random(plan.seed)
         self._deck = self._deal()
 

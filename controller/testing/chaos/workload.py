@@ -7,7 +7,7 @@ from typing import Any
 
 from quiesce.controller.kinds.kind import KindLike
 from quiesce.controller.kinds.objects import Object, Resource
-from quiesce.controller.runtime.component import Rule
+from quiesce.controller.manifests.rbac import Rule
 from quiesce.controller.testing.cluster import Cluster
 
 

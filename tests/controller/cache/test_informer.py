@@ -9,8 +9,8 @@ from aiohttp import web
 from quiesce.controller import Client, ConfigMap, Forbidden, Kind, NotServed, Resource, crd_of, resource
 from quiesce.controller.api import client as client_module
 from quiesce.controller.api.connections import Pool
-from quiesce.controller.cache import reflector
 from quiesce.controller.cache.informer import Informer
+from quiesce.controller.cache.watcher import WatchSettings
 from quiesce.controller.testing import eventually
 from quiesce.metrics import definitions as metrics
 from tests.controller.support import config_map
@@ -29,8 +29,8 @@ def informing(cluster, proxy):
     @asynccontextmanager
     async def run(kind=ConfigMap, namespaces=None, wait=True, **arguments):
         async with Client.connect(proxy.kubeconfig) as client:
-            informer = Informer(client, kind, namespaces or [cluster.namespace], **arguments)
-            informer.seen = []
+            informer = Informer(client, kind, namespaces or [cluster.namespace], WatchSettings(**arguments))
+            informer.seen, informer.registry = [], client.registry
             informer.store.observers.append(
                 lambda key, old, new: informer.seen.append(
                     ("~" if old and new else "+" if new else "-") + key.split("/")[-1]
@@ -47,8 +47,8 @@ def informing(cluster, proxy):
     return run
 
 
-def lists(proxy):
-    return [each for each in proxy.requests if "limit=" in each and "continue=" not in each]
+def lists(informer):
+    return informer.registry.total(metrics.WATCH_LISTS)
 
 
 async def sees(informer, *events):
@@ -110,16 +110,15 @@ async def test_a_silent_watch_is_noticed_and_resumed_without_a_list(cluster, pro
         proxy.silence_watches()
         await config_map(cluster, "a")
         await sees(informer, "+a")
-    assert len(lists(proxy)) == 1
+    assert lists(informer) == 1
 
 
 async def test_a_quiet_watch_is_renewed_on_its_connection_and_is_no_error(cluster, monkeypatch):
-    monkeypatch.setattr(reflector, "IDLE_TIMEOUT", 2)
     connect, connections = Pool.connect, []
     monkeypatch.setattr(Pool, "connect", lambda *given: connections.append(given) or connect(*given))
     async with Client.connect(cluster.control_plane.kubeconfig) as client, anyio.create_task_group() as tasks:
         total = client.registry.total
-        tasks.start_soon(Informer(client, ConfigMap, [cluster.namespace], idle=60).run)
+        tasks.start_soon(Informer(client, ConfigMap, [cluster.namespace], WatchSettings(2, idle=60)).run)
         await eventually(lambda: total(metrics.REQUESTS) >= 4)  # discovery, the list and two whole watches
         tasks.cancel_scope.cancel()
     assert len(connections) == 1 and total(metrics.WATCH_ERRORS) == 0
@@ -141,7 +140,7 @@ async def test_a_cut_line_or_a_429_resumes_from_the_last_event(cluster, proxy, i
         await proxy.end_watches(last_bytes=last)
         await config_map(cluster, "a")
         await sees(informer, "+a")
-    assert (len(lists(proxy)), throttled.hits) == (1, 12)
+    assert (lists(informer), throttled.hits) == (1, 12)
 
 
 async def test_a_bookmark_moves_the_resume_point(cluster, proxy, informing):

@@ -3,7 +3,7 @@ from hypothesis import strategies as st
 
 from quiesce.controller import Requirement, Selector
 from quiesce.controller.cache.queries import Queries
-from quiesce.controller.cache.tracking import Subscriber
+from quiesce.controller.cache.tracking import Reads
 from quiesce.controller.kinds import wire
 
 names, values = st.sampled_from("ab"), st.sampled_from(["x", "y", ""])
@@ -23,6 +23,11 @@ def raw(labels):
     return None if labels is None else wire.encode({"metadata": {"labels": labels}})
 
 
+def notify(touched):
+    for tracker, selector in touched:
+        tracker.notify(selector)
+
+
 def picks(read, key, labels):
     return labels is not None and key.startswith(read[0]) and read[1].matches(labels)
 
@@ -34,18 +39,17 @@ def test_a_read_gives_what_matches_and_is_woken_by_just_the_changes_that_touch_i
     for first, second in steps:
         if isinstance(second, Selector):
             made.add(read := (first, second))
-            Subscriber(read, woken.add).subscribe(queries.topics(*read), second)
+            Reads(read, lambda name, _: woken.add(name)).subscribe(queries.tracker(*read), second)
             assert queries.select(*read) == sorted(key for key in labels if picks(read, key, labels[key]))
         elif (before := labels.get(first)) is not None or second is not None:
             old, labels[first] = items.pop(first, None), second
             if second is not None:
                 items[first] = raw(second)
             woken.clear()
-            wanted = queries.update(first, old, raw(second))
+            notify(queries.update(first, old, raw(second)))
             assert woken == {
                 read for read in made if picks(read, first, before) or picks(read, first, second)
             }
-            assert wanted == bool(woken)
 
 
 def test_neither_a_read_nor_a_change_looks_at_the_objects_of_other_instances(monkeypatch):
@@ -53,20 +57,22 @@ def test_neither_a_read_nor_a_change_looks_at_the_objects_of_other_instances(mon
     queries, woken, looks = Queries(items), [], []
     selectors = [Selector.parse(f"app=web,instance={number}") for number in range(500)]
     for selector in selectors:
-        Subscriber(str(selector), woken.append).subscribe(queries.topics("n", selector), selector)
+        Reads(str(selector), lambda name, _: woken.append(name)).subscribe(
+            queries.tracker("n", selector), selector
+        )
     queries.select("n", selectors[0])
     meta_of, matches = wire.meta_of, Selector.matches
     monkeypatch.setattr(wire, "meta_of", lambda raw: looks.append(raw) or meta_of(raw))
     monkeypatch.setattr(Selector, "matches", lambda self, labels: looks.append(self) or matches(self, labels))
     assert queries.select("n", selectors[7]) == ["n/14", "n/15"]
-    queries.update("n/14", items["n/14"], items["n/14"])
+    notify(queries.update("n/14", items["n/14"], items["n/14"]))
     assert woken == ["app in (web),instance in (7)"] and len(looks) < 5
 
 
 def test_selectors_that_nobody_reads_any_more_are_forgotten():
-    queries, reader = Queries({}), Subscriber("key", print)
+    queries, reader = Queries({}), Reads("key", print)
     for number in range(1000):
         reader.unsubscribe()
         selector = Selector.parse(f"owner={number}")
-        reader.subscribe(queries.topics("", selector), selector)
-    assert len(queries.readers) < 100 and sum(map(len, queries.readers.values())) == 1
+        reader.subscribe(queries.tracker("", selector), selector)
+    assert len(queries.readers) < 100 and sum(len(each.listeners) for each in queries.readers.values()) == 1

@@ -185,8 +185,8 @@ async def test_an_informer_stops_once_nobody_reads_it(cluster):
         for size, kinds in [(1, ["Widget", "Secret"]), (2, ["Widget"])]:
             await widget(cluster, size=size)
             await cluster.converged(manager)
-            manager.cache.sweep(), manager.cache.sweep()
-            assert [each.kind.kind for each in manager.cache.informers] == kinds
+            manager.host.env.cache.sweep(), manager.host.env.cache.sweep()
+            assert [each.kind.kind for each in manager.host.env.cache.informers] == kinds
 
 
 async def test_a_remote_cluster_holds_no_worker_and_wakes_its_readers(cluster):

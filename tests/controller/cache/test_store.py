@@ -30,7 +30,7 @@ def test_the_view_never_goes_back_and_ends_where_the_server_is(steps):
         nonlocal delivered, listing
         (delivered, started), listing = listing, None
         held = history[delivered][1]
-        store.listed({"a": held} if held else {}, list(store.items), delivered, started)
+        store.listed({"a": held} if held else {}, "", delivered, started)
 
     for step in steps:
         version, (uid, held) = len(history), history[-1]
@@ -63,5 +63,5 @@ def test_a_namesake_in_a_list_is_a_delete_and_then_an_add():
     store, seen = Store(), []
     store.watched("a", raw(1, 1), "1", False)
     store.observers.append(lambda _, old, new: seen.append((old, new)))
-    store.listed({"a": raw(2, 5)}, ["a"], 5, time.monotonic())
+    store.listed({"a": raw(2, 5)}, "", 5, time.monotonic())
     assert seen == [(raw(1, 1), None), (None, raw(2, 5))]

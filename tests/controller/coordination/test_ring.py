@@ -3,6 +3,7 @@
 import asyncio
 import re
 from contextlib import AsyncExitStack
+from functools import partial
 
 import anyio
 import pytest
@@ -105,8 +106,9 @@ async def test_a_member_whose_lease_watch_lags_takes_nobody_for_dead(cluster, pr
         async with cluster.run(made, lease_duration=3) as member:
             await eventually(lambda: owned(leader) == owned(member) == 64)
             catch_up = proxy.lag_watches("leases")
-            renewals = member.ring.membership.seq
-            await eventually(lambda: member.ring.membership.seq > renewals + 10)  # more than a lease's worth
+            renewals = partial(member.registry.total, metrics.REQUESTS, method="PATCH")
+            before = renewals()
+            await eventually(lambda: renewals() > before + 10)  # more than a lease's worth
             assert owned(leader) <= 64
             catch_up()
 
@@ -176,7 +178,7 @@ async def test_under_a_shard_key_a_controller_that_declares_none_does_nothing_an
     with capture_logs() as logs:
         async with cluster.run(made, shard_key="east") as manager:
             await cluster.converged(manager)
-    assert owners == {} and manager.cache.informers == []
+    assert owners == {} and manager.host.env.cache.informers == []
     assert [log["controller"] for log in logs if "declares no shard_key" in log["event"]] == ["test"]
 
 

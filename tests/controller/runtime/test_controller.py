@@ -1,5 +1,6 @@
 import asyncio
 import sys
+import time
 from contextlib import asynccontextmanager
 
 import anyio
@@ -377,10 +378,51 @@ async def test_mistakes_in_a_definition_are_named():
     for mistake, cause in [
         (lambda: Controller("My_Name", Widget), "not a valid name"),
         (lambda: Controller("a", dict), "not a kind"),
-        (lambda: controller(lambda obj, ctx: None), "must be an async def"),
         (lambda: controller(one_argument), "two arguments"),
         (lambda: Manager([Controller("a", Widget)]), "no function"),
         (lambda: Manager([recording()[0], recording()[0]]), "two controllers"),
     ]:
         with pytest.raises(ConfigError, match=cause):
             mistake()
+
+
+@pytest.mark.parametrize(
+    "error", [BaseExceptionGroup("", [GeneratorExit()]), GeneratorExit(), SystemExit(3)], ids=repr
+)
+async def test_nothing_that_a_users_function_raises_ends_the_replica(cluster, error):
+    done = []
+
+    async def reconcile(obj, ctx):
+        if obj.name == "bad":
+            raise error
+        done.append(obj.name)
+
+    def mapper(obj):
+        raise error
+
+    widgets = controller(reconcile)
+    widgets.watches(ConfigMap)(mapper)
+    await widget(cluster, "bad")
+    async with cluster.run(widgets) as manager:
+        await eventually(lambda: manager.registry.total(metrics.RECONCILE_PANICS))
+        await config_map(cluster, "bad")
+        await eventually(lambda: manager.registry.total(metrics.CALLBACK_ERRORS))
+        await widget(cluster, "good")
+        await eventually(lambda: done)
+
+
+async def test_a_stop_waits_for_a_reconcile_that_is_in_a_thread(cluster):
+    story = []
+
+    def call():
+        story.append("start")
+        time.sleep(4)  # past the lease, and all that a stop allows for
+        story.append("end")
+
+    async def reconcile(*_):
+        await anyio.to_thread.run_sync(call)
+
+    await widget(cluster)
+    async with cluster.run(controller(reconcile), lease_duration=2):
+        await eventually(lambda: story)
+    assert story == ["start", "end"]

@@ -4,7 +4,7 @@ import aiohttp
 import anyio
 
 from quiesce.controller import ConfigMap
-from quiesce.controller.runtime import manager as manager_module
+from quiesce.controller.runtime import supervisor
 from quiesce.controller.testing import eventually
 from quiesce.metrics import Metric
 from quiesce.metrics import definitions as metrics
@@ -58,7 +58,7 @@ async def test_a_replica_that_is_cut_off_says_so_and_recovers(cluster):
 
 
 async def test_liveness_fails_for_a_reconcile_that_ignores_cancellation(cluster, monkeypatch):
-    monkeypatch.setattr(manager_module, "STUCK_AFTER", 0)
+    monkeypatch.setattr(supervisor, "STUCK_AFTER", 0)
     release = asyncio.Event()
 
     async def stubborn(*_):

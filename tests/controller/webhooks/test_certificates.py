@@ -144,7 +144,9 @@ async def test_what_is_somebody_elses_is_never_written(cluster, gadget, names):
 async def test_without_access_to_the_secret_it_says_so_and_its_controllers_run(cluster, gadget):
     kubeconfig = await account(cluster, webhook_cert_dir="/certs")
     async with cluster.run(controller, hooks, kubeconfig=kubeconfig) as manager:
-        await eventually(lambda: manager.runners and len(manager.problems()) == 1)
+        await eventually(
+            lambda: manager.host and manager.host.supervisor.runners and len(manager.problems()) == 1
+        )
         assert "webhooks: no certificate: secrets" in manager.problems()[0]
         assert "forbidden" in manager.problems()[0]
 

@@ -113,7 +113,6 @@ def one_way():
 @pytest.mark.parametrize(
     ("mistake", "cause"),
     [
-        (lambda: Webhooks(Gadget).validate(lambda gadget, review: None), "must be an async def"),
         (lambda: gadgets.hooks.mutate(gadgets.default), "already a mutate function"),
         (lambda: Webhooks(Gadget).converts(GadgetV1, GadgetV3)(gadgets.up), "between v2 and another version"),
         (lambda: Webhooks(Gadget, identical=[ConfigMap]), "of the same kind"),

@@ -4,7 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from quiesce.controller import as_kind
-from quiesce.controller.webhooks.patches import json_patch, spelled_out
+from quiesce.controller.kinds.rebase import spelled_out
+from quiesce.controller.webhooks.patches import json_patch
 from tests.controller.webhooks.gadgets import Gadget, Part
 
 KEYS = st.sampled_from(["name", "a", "0", "1", "-", "a/b", "~", ""])

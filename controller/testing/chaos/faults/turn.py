@@ -3,21 +3,19 @@
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager
 from random import Random
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import anyio
 from aiohttp import web
 
 from quiesce.controller.testing.chaos.fleet import Member
 from quiesce.controller.testing.chaos.ownership import Stamp
+from quiesce.controller.testing.chaos.stage import Stage
 from quiesce.controller.testing.chaos.waits import happens
-
-if TYPE_CHECKING:
-    from quiesce.controller.testing.chaos.suite import Chaos
 
 
 class Turn:
-    def __init__(self, chaos: "Chaos", random: Random) -> None:
+    def __init__(self, chaos: Stage, random: Random) -> None:
         self.chaos = chaos
         self.random = random
         self.fleet = chaos.fleet

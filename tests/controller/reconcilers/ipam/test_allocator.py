@@ -3,7 +3,8 @@ from datetime import UTC, datetime
 from hypothesis import given
 from hypothesis import strategies as st
 
-from quiesce.controller import ObjectMeta
+from quiesce.controller import ObjectMeta, Tracker
+from quiesce.controller.cache.tracking import Reads
 from quiesce.controller.demo.ipam import claim_on
 from quiesce.controller.reconcilers.ipam import plan
 from quiesce.controller.reconcilers.ipam.allocator import Allocator, Allocators
@@ -26,13 +27,17 @@ class Rig:
 
     def __init__(self, size, numbers):
         pool = pool_of(size)
-        self.allocator, self.woken, self.claims = Allocator(PoolId.of(pool)), [], {}
+        self.tracker = Tracker()
+        self.allocator, self.woken, self.claims = Allocator(PoolId.of(pool), self.tracker), [], {}
         self.allocator.see_pool(pool.key, pool)
         for number in numbers:
             claim = self.claims[number] = claim_on(pool, str(number))
             claim.metadata.creation_timestamp = datetime.fromtimestamp(1000 - number, UTC)
             self.allocator.see_claim(claim.key, claim)
-            self.allocator.subscribe(claim.key, lambda number=number: self.woken.append(number))
+            self.track(number, claim.key)
+
+    def track(self, name, topic):
+        Reads(name, lambda name, _: self.woken.append(name)).subscribe(self.tracker, topic)
 
     def serve(self, number):
         claim = self.claims[number]
@@ -105,7 +110,7 @@ def test_an_orphan_is_woken_by_new_terms_and_not_by_new_counts_nor_once_it_has_g
     rig = Rig(2, [1])
     rig.serve(1)
     rig.allocator.see_claim("ns/1", None)
-    rig.allocator.subscribe_orphan("ns/1", lambda: rig.woken.append("orphan"))
+    rig.track("orphan", rig.allocator.id)
     rig.allocator.see_pool("ns/pool", pool_of(2, PoolStatus(Counts(2, 1, 1, 0))))
     rig.allocator.see_pool("ns/pool", pool_of(3))
     rig.allocator.see_address("ns/1", None)

@@ -122,7 +122,7 @@ async def test_a_server_check_that_finds_nothing_is_one_outcome_and_is_not_repea
             owned=True,
         )
         await stage.settle()
-        stage.manager.runners[0].resync()
+        stage.manager.host.supervisor.resync()
         await stage.settle()
     assert [event["type"] for event in await stage.parent_events()] == ["Normal"]
     assert (await stage.related())["a"]["properties"]["matchesAfterDryRun"] is True

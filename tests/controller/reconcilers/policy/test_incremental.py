@@ -4,6 +4,8 @@ import random
 
 import pytest
 
+from quiesce.controller import Tracker, key_of
+from quiesce.controller.cache.tracking import Change, Parts, Reads
 from quiesce.controller.reconcilers.policy.decoding import decode
 from quiesce.controller.reconcilers.policy.engine import Engine
 from quiesce.controller.reconcilers.policy.model import Spec
@@ -43,6 +45,29 @@ POLICIES = {
 }
 
 
+class Tracked:
+    """A snapshot whose reads are tracked by the runtime's own parts, under each object's key and each list's place."""
+
+    def __init__(self, cluster, parts, tracker, part=None):
+        self.cluster, self.parts, self.tracker, self.part = cluster, parts, tracker, part
+        self.resource, self.update = cluster.resource, cluster.update
+        self.forget, self.changed_parts = parts.forget, parts.take_changed
+
+    def read_by(self, part):
+        return Tracked(self.cluster, self.parts, self.tracker, part)
+
+    async def follow(self, resource, namespace, labels, name=""):
+        self.parts.reads_of(self.part).subscribe(self.tracker, (resource.kind, namespace, name))
+
+    async def get(self, resource, namespace, name, fresh=False):
+        await self.follow(resource, namespace, None, name)
+        return await self.cluster.get(resource, namespace, name)
+
+    async def list(self, resource, namespace, labels):
+        await self.follow(resource, namespace, labels)
+        return await self.cluster.list(resource, namespace, labels)
+
+
 def start(document):
     return Engine(document, decode(document["spec"], Spec), Inventory(), Options(print))
 
@@ -50,13 +75,14 @@ def start(document):
 @pytest.mark.parametrize("name", POLICIES)
 async def test_agrees_with_a_full_evaluation_after_any_changes(name):
     rng, engine = random.Random(name), start(POLICIES[name])
-    objects, changed, seen = {}, None, set()
-    for _ in range(100):
+    objects, seen, parts, tracker = {}, set(), Parts(Reads(None, lambda *_: None)), Tracker()
+    for turn in range(100):
         cluster, fresh = offline(*objects.values()), start(POLICIES[name])
+        tracked = Tracked(cluster, parts, tracker)
         await fresh.observe(cluster, None)
-        await engine.observe(cluster, changed)
+        await engine.observe(tracked, set() if turn else None)
         expected = await fresh.evaluate(cluster)
-        if evaluation := await engine.evaluate(cluster):
+        if evaluation := await engine.evaluate(tracked):
             latest = evaluation
         assert latest.conditions == expected.conditions
         assert fresh.run.inventory.entries.items() <= engine.run.inventory.entries.items()
@@ -67,6 +93,8 @@ async def test_agrees_with_a_full_evaluation_after_any_changes(name):
             labels, data = {"pick": rng.choice("011"), "k": rng.choice("01")}, {"k": rng.choice("01")}
             kind = "ConfigMap" if place else "Namespace"
             objects[place, object_name] = manifest(kind, object_name, place, labels=labels, data=data)
+            for topic in {(kind, place, object_name), (kind, place, ""), (kind, "", "")}:
+                tracker.notify(topic, Change(kind, key_of(object_name, place), ""))
             if rng.random() < 0.2:
                 del objects[place, object_name]
     assert len(seen) > 20

@@ -1,27 +1,28 @@
 """For `quiesce run`: patches one safeguard out of the runtime."""
 
-from quiesce.controller import Context, Flag
+from quiesce.controller import Flag
 from quiesce.controller.cache.cache import Cache
-from quiesce.controller.coordination.membership import Membership
-from quiesce.controller.runtime.component import Service
+from quiesce.controller.coordination import ring
+from quiesce.controller.runtime.record import Reconcile
+from quiesce.controller.runtime.runnable import Runnable
 from quiesce.controller.runtime.runner import Runner
 
 WITHOUT = Flag("without", str, "")
 SAFEGUARDS = {
-    "fencing": [(Context, "fence"), (Membership, "_lapse")],
-    "drain": [(Runner, "busy")],
-    "read-your-writes": [(Cache, "written")],
+    "fencing": [(Reconcile, "fence", None), (ring, "_lapse", ())],
+    "drain": [(Runner, "busy", 0)],
+    "read-your-writes": [(Cache, "written", None)],
 }
 
 
-class Saboteur(Service):
+class Saboteur(Runnable):
     name = "saboteur"
     flags = (WITHOUT,)
 
     @classmethod
-    async def serve(cls, services, manager, *, task_status):
-        for owner, method in SAFEGUARDS[manager.flags[WITHOUT]]:
-            setattr(owner, method, lambda *_, **__: 0)
+    async def serve(cls, runnables, host, *, task_status):
+        for owner, method, result in SAFEGUARDS[host.env.flags.of(WITHOUT)]:
+            setattr(owner, method, lambda *_, result=result, **__: result)
         task_status.started()
 
 

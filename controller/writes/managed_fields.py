@@ -9,9 +9,10 @@ from typing import Any, TypeAlias
 
 from quiesce.controller.kinds import wire
 from quiesce.controller.writes.compare import IsSet, Path, same
-from quiesce.controller.writes.rewrites import is_builtin, stored_as
+from quiesce.controller.writes.rewrites import is_builtin, is_dropped, stored_as
 
 _IDENTITY = ("name", "namespace", "uid", "resourceVersion")
+_REFERENCES = "f:ownerReferences"
 _ABSENT = object()
 _SCALARS = (str, int, bool)
 
@@ -38,17 +39,78 @@ def is_applied(intent: dict[str, Any], live: dict[str, Any], manager: str, is_se
     return _Match(is_builtin(intent["apiVersion"]), is_set).fields(wanted, live, fields, ())
 
 
-def owned_part(live: Any, fields: dict[str, Any]) -> Any:
+def our_part(live: dict[str, Any], manager: str) -> dict[str, Any]:
+    """The fields of `live` that we applied, and our entry."""
+    entry = entry_of(live, manager)
+    return {**_owned_part(live, entry["fieldsV1"]), "managedFields": entry} if entry else {}
+
+
+def managers_of(entries: list[dict[str, Any]], steps: tuple[str | int, ...]) -> list[str]:
+    """Who owns the field at these steps, or that of any item where a step is a place in a list."""
+
+    def owns(node: dict[str, Any], rest: tuple[str | int, ...]) -> bool:
+        if not (rest and node):
+            return True
+        if isinstance(rest[0], int):
+            return any(owns(child, rest[1:]) for step, child in node.items() if step[0] in "kv")
+        return f"f:{rest[0]}" in node and owns(node[f"f:{rest[0]}"], rest[1:])
+
+    return sorted(
+        {
+            each.get("manager", "")
+            for each in entries
+            if each.get("fieldsV1") and owns(each["fieldsV1"], steps)
+        }
+    )
+
+
+def released_by_predecessors(
+    live: dict[str, Any], manager: str, owner_uid: str
+) -> list[dict[str, Any]] | None:
+    """The `managedFields` in which whoever made this child for its owner shares no field with us any more.
+
+    A shared field would stay when we drop it. Others, such as an autoscaler, keep their share, and the
+    predecessor keeps what we never named. Returns `None` if nothing is shared.
+    """
+    if not (ours := entry_of(live, manager)):
+        return None
+    mark = f'k:{{"uid":"{owner_uid}"}}'
+    # The reference stays theirs too: it is how they are known.
+    metadata = {
+        step: node for step, node in ours["fieldsV1"].get("f:metadata", {}).items() if step != _REFERENCES
+    }
+    named = ours["fieldsV1"] | {"f:metadata": metadata}
+    entries = [
+        each | {"fieldsV1": _without(each["fieldsV1"], named)}
+        if each is not ours and mark in each.get("fieldsV1", {}).get("f:metadata", {}).get(_REFERENCES, ())
+        else each
+        for each in live["metadata"]["managedFields"]
+    ]
+    return None if entries == live["metadata"]["managedFields"] else entries
+
+
+def _without(theirs: dict[str, Any], ours: dict[str, Any]) -> dict[str, Any]:
+    """An item of a list goes whole, or the defaults in it would keep a husk of it alive."""
+    kept = {}
+    for step, node in theirs.items():
+        if step not in ours or (step == "f:metadata" and not ours[step]):
+            kept[step] = node
+        elif step.startswith("f:") and (rest := _without(node, ours[step])).keys() - {"."}:
+            kept[step] = rest
+    return kept
+
+
+def _owned_part(live: Any, fields: dict[str, Any]) -> Any:
     """`live` cut down to the fields that one manager owns."""
     if not fields or not isinstance(live, dict | list):
         return live
     if isinstance(live, dict):
         return {
-            name: owned_part(value, fields[f"f:{name}"])
+            name: _owned_part(value, fields[f"f:{name}"])
             for name, value in live.items()
             if f"f:{name}" in fields
         }
-    return [owned_part(item, node) for item, node, _ in _owned_items(live, fields)]
+    return [_owned_part(item, node) for item, node, _ in _owned_items(live, fields)]
 
 
 class _Match:
@@ -67,7 +129,7 @@ class _Match:
                     return False
                 continue
             unmatched -= 1
-            if not node and value == held and type(value) is type(held) in _SCALARS:
+            if not node and type(value) in _SCALARS and type(held) is type(value) and value == held:
                 continue  # most fields end here
             if not self._value(value, held, node, (*path, name)):
                 return False
@@ -87,8 +149,8 @@ class _Match:
                 isinstance(wanted, list) and isinstance(live, list) and self._items(wanted, live, owned, path)
             )
         if live is _ABSENT:
-            # We own it, so it was sent before; the server dropped it as its type's empty value.
-            return wanted is None or (not wanted and (self._builtin or path[0] == "metadata"))
+            # We own it, so it was sent before: as this empty value, or perhaps as null.
+            return wanted is None or ((self._builtin or path[0] == "metadata") and is_dropped(wanted, path))
         return same(wanted, live, self._is_set, path) or (self._builtin and stored_as(wanted, live, path))
 
     def _items(self, wanted: list[Any], live: list[Any], owned: dict[str, Any], path: Path) -> bool:

@@ -16,7 +16,7 @@ _CURES = {
 _MAX_LOGGED = 1000
 
 
-class Ledger:
+class WriteCounter:
     def __init__(self, controller: str, registry: Registry) -> None:
         self.controller = controller
         self._registry = registry

@@ -1,0 +1,53 @@
+"""Tells replicas of one controller from another operator's controller of the same name.
+
+Two are peers, and so share one set of partitions, if they reconcile the same kind in a namespace that both
+watch, and either come from the same operator or have the same code. A member that does not say is taken for
+everybody's peer: that may leave keys unserved, but never gives one two writers.
+"""
+
+from collections.abc import Mapping
+
+from quiesce.controller.coordination.partitions import Assignment, assign
+from quiesce.controller.coordination.records import MemberRecord, Subject
+
+
+def is_peer(one: Subject | None, other: Subject | None) -> bool:
+    if one is None or other is None:
+        return True
+    overlap = not (one.namespaces and other.namespaces) or not set(one.namespaces).isdisjoint(
+        other.namespaces
+    )
+    return one.kind == other.kind and overlap and (one.operator == other.operator or one.code == other.code)
+
+
+def deal(previous: Assignment, members: Mapping[str, MemberRecord]) -> Assignment:
+    """Deal all partitions of each controller to each of its groups of peers."""
+    runs: dict[str, dict[str, bool]] = {member: {} for member in members}
+    names: dict[str, str] = {}
+    for name in {name for record in members.values() for name in record.runs}:
+        subjects = {
+            member: record.subjects.get(name) for member, record in members.items() if name in record.runs
+        }
+        for group in _groups(subjects):
+            alias = f"{name} {min(group)}"
+            names[alias] = name
+            for member in group:
+                runs[member][alias] = members[member].runs[name]
+    result: Assignment = {}
+    for alias, shares in assign(
+        {alias: previous.get(name, {}) for alias, name in names.items()}, runs
+    ).items():
+        result.setdefault(names[alias], {}).update(shares)
+    return result
+
+
+def _groups(subjects: Mapping[str, Subject | None]) -> list[set[str]]:
+    """A peer's peer is in the same group."""
+    kinds: dict[Subject | None, set[str]] = {}
+    for member, subject in subjects.items():
+        kinds.setdefault(subject, set()).add(member)
+    groups: list[set[Subject | None]] = []
+    for subject in kinds:
+        near = [group for group in groups if any(is_peer(subject, each) for each in group)]
+        groups = [*(group for group in groups if group not in near), {subject}.union(*near)]
+    return [{member for subject in group for member in kinds[subject]} for group in groups]

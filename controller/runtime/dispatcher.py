@@ -1,0 +1,161 @@
+"""Decides which of a controller's functions a key needs, and calls it with a context."""
+
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Iterator
+from typing import Any
+
+from quiesce.controller.cache.reader import Reader
+from quiesce.controller.errors import InvalidObject
+from quiesce.controller.kinds.kind import Kind
+from quiesce.controller.kinds.objects import AnyObject, split_key
+from quiesce.controller.runtime.context import Context
+from quiesce.controller.runtime.controller import Controller
+from quiesce.controller.runtime.environment import Environment
+from quiesce.controller.runtime.finalizer import Finalizer, Step
+from quiesce.controller.runtime.record import Reconcile
+from quiesce.controller.runtime.results import Requeue, Result
+from quiesce.controller.runtime.sync_context import SyncContext
+from quiesce.controller.runtime.threads import in_thread, is_plain
+from quiesce.controller.runtime.triggers import Triggers
+from quiesce.controller.writes.counter import WriteCounter
+from quiesce.controller.writes.events import new_event
+from quiesce.controller.writes.owners import Owner
+from quiesce.controller.writes.sender import Author, Sender
+from quiesce.controller.writes.writer import Writer
+
+
+class Dispatcher:
+    """The `Work` of one controller's runner. `user_agent` may give one for each write."""
+
+    def __init__(
+        self,
+        controller: Controller[Any],
+        triggers: Triggers,
+        env: Environment,
+        user_agent: Callable[[Reconcile], str] | None,
+    ) -> None:
+        scopes: defaultdict[tuple[str, str], list[Kind[Any]]] = defaultdict(list)
+        for kind in controller.writes:
+            if not kind.scope.metadata_only:
+                scopes[kind.gvk].append(kind)
+        self.partition = triggers.placement.partition
+        self._controller = controller
+        self._triggers = triggers
+        self._env = env
+        self._user_agent = user_agent
+        self._author = Author(WriteCounter(controller.name, env.registry), controller.sets, dict(scopes))
+        self._finalizer = controller.finalizer and Finalizer(controller.finalizer[0], controller)
+        self._plain = {id(each) for each in controller.functions() if is_plain(each)}
+        for kind in (controller.kind, *controller.writes):
+            self._author.counter.cells(kind.kind)
+
+    def keys(self) -> Iterator[str]:
+        return self._triggers.keys()
+
+    def exists(self, key: str) -> bool:
+        return key in self._triggers.primary.store.items
+
+    def is_runnable(self, key: str) -> bool:
+        primary = self._triggers.primary
+        if not primary.readable and primary.problem(split_key(key)[1])[0]:
+            return False
+        return bool(self._triggers.stored(key) or self._controller.gone_handler)
+
+    async def reconcile(self, reconcile: Reconcile) -> Result:
+        env, key, journal = self._env, reconcile.record.key, reconcile.journal
+        namespace = key.rpartition("/")[0]
+        fence = self._stamping(reconcile, self._user_agent) if self._user_agent else reconcile.fence
+        sender = Sender(env.client, env.cache, fence, self._author, journal)
+        reader, owner = (
+            Reader(env.cache, reconcile.record.reads, namespace),
+            Owner(key, None, sender, env.cache),
+        )
+        writer = Writer(sender, reader, owner, namespace)
+        ctx = Context(self._controller.name, reconcile, env, reader, writer)
+        failed = True
+        try:
+            if raw := self._triggers.primary.store.items.get(key):
+                result = await self._present(raw, reconcile, ctx, writer, owner)
+            else:
+                result = await self._absent(ctx, sender, owner)
+            failed = False
+            return result
+        except InvalidObject as error:
+            if error.about is not None:
+                self._report_invalid(error)
+            raise
+        finally:
+            for event in journal.events if reconcile.cancelled is None else ():
+                env.recorder.record(event, self._author.counter, journal.changed or failed)
+
+    async def _present(
+        self, raw: bytes, reconcile: Reconcile, ctx: Context, writer: Writer, owner: Owner
+    ) -> Result:
+        finalizer = self._finalizer
+        obj = owner.obj = self._controller.kind.decode(raw)
+        match finalizer and finalizer.step(obj, raw):
+            case Step.NOTHING:
+                return None
+            case Step.CLEAN_UP:
+                return await self._clean_up(obj, ctx)
+            case Step.ADD:
+                assert finalizer
+                if finalizer.manager:
+                    obj = await writer.apply_finalizer(obj, finalizer.name, finalizer.manager)
+                else:
+                    obj = await writer.add_finalizer(obj, finalizer.name)
+                # The reconciler is about to see this version.
+                reconcile.news.difference_update(each.change for each in reconcile.journal.landed)
+        return await self._call(self._controller.reconciler, obj, ctx)
+
+    async def _absent(self, ctx: Context, sender: Sender, owner: Owner) -> Result:
+        """The cache is not enough here: a clean-up cannot be undone, and another watch may be ahead of ours."""
+        controller, placement, (name, namespace) = (
+            self._controller,
+            self._triggers.placement,
+            split_key(ctx.key),
+        )
+        holder = self._triggers.stored(ctx.key)
+        wait = self._finalizer.wait_outside(holder) if holder and self._finalizer else None
+        if wait:
+            return Requeue(wait)
+        live = None if wait is None else await sender.fetch(controller.kind, namespace, name)
+        if placement.was_deleted(ctx.key):
+            placement.remember_deleted(ctx.key)
+        # Where the object decides the partition, another replica may already be at work on one that is new.
+        unsure = controller.gone_handler and placement.by_object and not placement.was_deleted(ctx.key)
+        if (live or unsure) and await ctx.live.list(controller.kind.named(name, namespace).metadata_only()):
+            return None  # its watch is about to say so
+        if live and self._finalizer and self._finalizer.wait_outside(live.raw) == 0:
+            obj = owner.obj = controller.kind.decode(live.raw)
+            if result := await self._clean_up(obj, ctx):
+                return result
+            owner.obj = None
+        return await self._call(controller.gone_handler, ctx.key, ctx) if controller.gone_handler else None
+
+    async def _clean_up(self, obj: AnyObject, ctx: Context) -> Result:
+        assert self._controller.finalizer
+        finalizer, function = self._controller.finalizer
+        if (result := await self._call(function, obj, ctx)) is None:
+            await ctx.remove_finalizer(obj, finalizer)
+        return result
+
+    def _call(self, function: Any, subject: AnyObject | str, ctx: Context) -> Awaitable[Result]:
+        if id(function) in self._plain:
+            return in_thread(function, subject, SyncContext(ctx))
+        return function(subject, ctx)  # type: ignore[no-any-return]
+
+    def _report_invalid(self, error: InvalidObject) -> None:
+        note = f"Controller {self._controller.name} cannot read it: {error}."
+        if self._finalizer and self._finalizer.name in error.about.finalizers:
+            note += f" Until that is mended, the finalizer {self._finalizer.name} holds its deletion."
+        event = new_event(error.about, "InvalidObject", note, True, "Read", self._controller.name)
+        self._env.recorder.record(event, self._author.counter, newsworthy=False)
+
+    @staticmethod
+    def _stamping(reconcile: Reconcile, user_agent: Callable[[Reconcile], str]) -> Callable[[], str]:
+        def fence() -> str:
+            reconcile.fence()
+            return user_agent(reconcile)
+
+        return fence

@@ -1,0 +1,24 @@
+"""What all reconciles and reviews of a replica share."""
+
+from dataclasses import dataclass
+
+from quiesce.controller.api.client import Client
+from quiesce.controller.cache.cache import Cache
+from quiesce.controller.cache.remote import Remotes
+from quiesce.controller.runtime.options import FlagValues, Options
+from quiesce.controller.runtime.shared import Shared
+from quiesce.controller.writes.events import Recorder
+from quiesce.metrics import Registry
+
+
+@dataclass(frozen=True)
+class Environment:
+    options: Options
+    flags: FlagValues
+    identity: str
+    registry: Registry
+    client: Client
+    cache: Cache
+    remotes: Remotes
+    shared: Shared
+    recorder: Recorder

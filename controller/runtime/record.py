@@ -1,0 +1,91 @@
+"""What a replica remembers of a key, and of one reconcile of it."""
+
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from math import inf
+from typing import Any, TypeAlias
+
+import anyio
+
+from quiesce.controller.cache.tracking import Change, Parts, Reads
+from quiesce.controller.coordination.keeper import Tenure
+from quiesce.controller.errors import Fenced
+from quiesce.controller.writes.journal import Journal, Target
+from quiesce.controller.writes.runaway import WriteHistory
+from quiesce.metrics import Gauge
+
+Series: TypeAlias = tuple[Gauge, tuple[str, ...]]
+
+
+@dataclass(slots=True)
+class Failures:
+    """A run of failed reconciles."""
+
+    since: float
+    count: int = 0
+    unlogged: int = 0
+    logged_at: float = -inf
+    logged: list[str] = field(default_factory=list)
+    """The errors logged since `logged_at`."""
+
+
+@dataclass(slots=True, eq=False)
+class KeyRecord:
+    """It is dropped when the object is deleted or the key moves away. Most keys need few of its fields."""
+
+    key: str
+    reads: Reads
+    running: "Reconcile | None" = None
+    started: float = 0.0
+    """When it last ran."""
+    dropped: bool = False
+    """It goes when the running reconcile ends."""
+    parts: Parts | None = None
+    memo: dict[Any, Any] | None = None
+    gauges: set[Series] | None = None
+    applied: dict[Target, int] | None = None
+    failures: Failures | None = None
+    history: WriteHistory | None = None
+    causes: set[Change] | None = None
+    """With a `history`: what others have changed since it last ran."""
+    due: float = inf
+    """With a `history`: when it was first asked to run again."""
+
+    def forget_reads(self) -> None:
+        self.reads.close()
+        if self.parts:
+            self.parts.close()
+
+
+@dataclass(slots=True, eq=False)
+class Reconcile:
+    record: KeyRecord
+    partition: int
+    gained: float
+    """When this replica began to work on the partition."""
+    tenure: Tenure
+    scope: anyio.CancelScope
+    now: Callable[[], float]
+    started: float
+    journal: Journal
+    open: bool = True
+    cancelled: float | None = None
+    news: set[Change] = field(default_factory=set)
+    """What has changed while it ran. It is judged at the end, for the reconcile may be the author."""
+    gauges: set[Series] | None = None
+    threads: list[Future[Any]] | None = None
+
+    def fence(self) -> None:
+        if not self.open or self.now() >= self.tenure.valid_until:
+            raise Fenced(f"this replica may no longer own {self.record.key}")
+
+    def cancel(self) -> None:
+        self.open = False
+        if self.cancelled is None:
+            self.cancelled = self.now()
+        self.scope.cancel()
+
+
+CURRENT: ContextVar[Reconcile | None] = ContextVar("reconcile", default=None)

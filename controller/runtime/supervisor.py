@@ -1,0 +1,236 @@
+"""The controllers of one replica, started and stopped in each partition as the ring says."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from anyio.abc import TaskGroup
+
+from quiesce.controller.cache.informer import Informer
+from quiesce.controller.coordination import messages as m
+from quiesce.controller.coordination.keeper import Keeper, Tenure
+from quiesce.controller.coordination.partitions import PARTITIONS
+from quiesce.controller.coordination.records import Offer
+from quiesce.controller.errors import NotServed
+from quiesce.controller.logs import log
+from quiesce.controller.runtime.controller import Controller
+from quiesce.controller.runtime.dispatcher import Dispatcher
+from quiesce.controller.runtime.environment import Environment
+from quiesce.controller.runtime.health import Check
+from quiesce.controller.runtime.record import Reconcile
+from quiesce.controller.runtime.runner import Runner, RunnerSettings
+from quiesce.controller.runtime.subjects import subject_of
+from quiesce.controller.runtime.threads import may_be_in_thread
+from quiesce.controller.runtime.triggers import Triggers
+from quiesce.controller.runtime.turns import Turns
+from quiesce.controller.writes.runaway import Chains
+from quiesce.metrics import definitions as metrics
+
+STUCK_AFTER = 30.0
+"""A reconcile that runs this long after it was cancelled will not end by itself, unless it is in a thread."""
+
+Inbox = asyncio.Queue[tuple[m.Action, Tenure]]
+
+
+@dataclass
+class _Running:
+    controller: Controller[Any]
+    runner: Runner
+    informers: list[Informer]
+
+
+@dataclass
+class _Group:
+    """A controller and those that run beside it."""
+
+    offer: Offer
+    members: list[_Running] = field(default_factory=list)
+    active: int = 0
+    draining: int = 0
+
+    @property
+    def ready(self) -> bool:
+        """A missing CRD, or one namespace that is denied, holds up only the reconciles that need it."""
+        return all(informer.settled for each in self.members for informer in each.informers)
+
+
+class Supervisor:
+    """`inbox` brings what the keeper's thread tells it."""
+
+    def __init__(self, env: Environment, keeper: Keeper, inbox: Inbox, turns: Turns) -> None:
+        self.user_agent: Callable[[str, str, Reconcile], str] | None = None
+        """If set before `start`, it gives each write's, from the names of the controller and of its partitions."""
+        self._env = env
+        self._keeper = keeper
+        self._inbox = inbox
+        self._turns = turns
+        self._chains = Chains()
+        self._groups: dict[str, _Group] = {}
+        self._offered: dict[str, Offer] = {}
+        env.registry.sample_with(self._sample)
+
+    @property
+    def runners(self) -> list[Runner]:
+        return [each.runner for group in self._groups.values() for each in group.members]
+
+    @property
+    def owned(self) -> dict[str, int]:
+        return {name: group.active for name, group in self._groups.items()}
+
+    @property
+    def leading(self) -> bool:
+        return time.monotonic() < self._keeper.status.leading_until
+
+    @property
+    def settled(self) -> bool:
+        """Every ready controller has been dealt its partitions, and works on just those."""
+        status = self._keeper.status
+        return status.settled and status.active == {name: self._groups[name].active for name in self._offered}
+
+    def start(self, controllers: Sequence[Controller[Any]], tasks: TaskGroup) -> None:
+        shard_key = self._env.options.shard_key
+        for controller in controllers:
+            if shard_key and not controller.shard_key:
+                log.info(
+                    "controller is off: it declares no shard_key, so it runs only under the empty key",
+                    controller=controller.name,
+                    shard_key=shard_key,
+                )
+            else:
+                tasks.start_soon(self._add(controller).run)
+        self._offer()
+        tasks.start_soon(self._obey, tasks)
+
+    def resync(self) -> None:
+        for runner in self.runners:
+            runner.resync()
+
+    def checks(self) -> Iterator[Check]:
+        status = self._keeper.status
+        absent = "" if time.monotonic() < status.valid_until else "not a member of the ring now"
+        yield Check("lease", status.problem or absent)
+        for each in (each for group in self._groups.values() for each in group.members):
+            name = f"controller {each.runner.name}"
+            problems = [
+                str(informer.error or f"the cache of {informer.kind!r} is still filling")
+                for informer in each.informers
+                if informer.error or not informer.readable
+                if not (
+                    isinstance(informer.error, NotServed) and informer.kind.gvk in each.controller.optional
+                )
+            ]
+            yield Check(name, "; ".join(dict.fromkeys(problems)))
+            for reconcile in each.runner.running:
+                if reconcile.cancelled is not None and time.monotonic() > reconcile.cancelled + STUCK_AFTER:
+                    waits = may_be_in_thread(reconcile)
+                    why = "was cancelled, and waits for a thread" if waits else "ignores cancellation"
+                    yield Check(name, f"the reconcile of {reconcile.record.key} {why}", fatal=not waits)
+
+    def _add(self, controller: Controller[Any]) -> Runner:
+        env, name = self._env, controller.group.name
+        if name not in self._groups:
+            self._groups[name] = _Group(Offer(controller.sharded, subject_of(controller.group, env.options)))
+        triggers = Triggers(controller, env.cache, env.options.shard_key)
+        user_agent = self.user_agent and partial(self.user_agent, controller.name, name)
+        settings = RunnerSettings(
+            controller.name,
+            controller.kind.group_kind,
+            controller.workers or env.options.workers,
+            controller.timeout,
+            controller.resync,
+            controller.keep_reads,
+        )
+        work = Dispatcher(controller, triggers, env, user_agent)
+        runner = Runner(
+            settings, work, env.registry, self._turns, self._chains, partial(self._report_drained, name)
+        )
+        triggers.connect(runner)
+        informers = [env.cache.informer(kind) for kind in controller.kinds()]
+        informers += [triggers.holders] if triggers.holders else []
+        for informer in informers:
+            informer.pinned = True
+            informer.optional |= informer.kind.gvk in controller.optional
+            informer.on_state.append(self._offer)
+        self._groups[name].members.append(_Running(controller, runner, informers))
+        return runner
+
+    def _offer(self) -> None:
+        offers = {name: group.offer for name, group in self._groups.items() if group.ready}
+        if offers != self._offered:
+            self._offered = offers
+            self._keeper.post(m.Offered(offers))
+
+    async def _obey(self, tasks: TaskGroup) -> None:
+        while True:
+            action, tenure = await self._inbox.get()
+            match action:
+                case m.CatchUp():
+                    tasks.start_soon(self._catch_up, action)
+                case m.Gain():
+                    self._gain(action, tenure)
+                case m.Release():
+                    self._release(action)
+                case m.Lapse():
+                    for reconcile in (each for runner in self.runners for each in runner.running):
+                        reconcile.cancel()
+                case m.StartOver():
+                    self._env.cache.start_over()
+
+    async def _catch_up(self, action: m.CatchUp) -> None:
+        await self._env.cache.catch_up(action.versions, action.listed_after)
+        if action.share is not None:
+            self._keeper.post(m.CaughtUp(action.share))
+
+    def _gain(self, gain: m.Gain, tenure: Tenure) -> None:
+        group = self._groups[gain.share]
+        group.active |= gain.mask
+        for each in group.members:
+            each.runner.gain(gain.mask, tenure)
+            self._env.registry.series(metrics.HANDOFF_TIME, each.runner.name).observe(gain.waited)
+        self._moved(gain.share, gain.mask, "acquired")
+
+    def _release(self, release: m.Release) -> None:
+        group = self._groups[release.share]
+        group.active &= ~release.mask
+        group.draining |= release.mask
+        for each in group.members:
+            each.runner.release(release.mask, release.grace)
+        self._moved(release.share, release.mask, "released" if release.grace else "lost")
+        self._report_drained(release.share)
+
+    def _report_drained(self, name: str) -> None:
+        group = self._groups[name]
+        drained = group.draining
+        for each in group.members:
+            drained &= ~each.runner.busy()
+        if drained:
+            group.draining &= ~drained
+            self._keeper.post(m.Drained(name, drained, self._env.cache.versions()))
+
+    def _moved(self, name: str, mask: int, direction: str) -> None:
+        group = self._groups[name]
+        for each in group.members:
+            self._env.registry.series(metrics.HANDOFFS, each.runner.name, direction).value += mask.bit_count()
+        log.info(
+            "partitions moved",
+            controller=name,
+            **{direction: mask.bit_count()},
+            owned=group.active.bit_count(),
+        )
+
+    def _sample(self) -> None:
+        series, status, ring = self._env.registry.series, self._keeper.status, self._keeper.seat.ring
+        fresh = time.monotonic() < status.valid_until
+        series(metrics.RING, ring).value = 1
+        series(metrics.LEADER, ring).value = int(self.leading)
+        series(metrics.LEASE_FRESH).value = int(fresh)
+        series(metrics.MEMBERS).value = status.members + fresh
+        for group in self._groups.values():
+            for each in group.members:
+                series(metrics.PARTITIONS, each.runner.name).value = PARTITIONS
+                series(metrics.PARTITIONS_OWNED, each.runner.name).value = group.active.bit_count()
+                for direction in ("acquired", "released", "lost"):
+                    series(metrics.HANDOFFS, each.runner.name, direction)

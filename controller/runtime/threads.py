@@ -1,0 +1,84 @@
+"""Runs plain `def` functions in threads, and knows which threads a reconcile has started."""
+
+import asyncio
+import contextvars
+import inspect
+from collections.abc import Awaitable, Callable, Coroutine
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, ParamSpec, TypeVar
+from weakref import WeakSet
+
+import anyio
+import anyio.to_thread
+
+from quiesce.controller.runtime.record import CURRENT, Reconcile
+
+P = ParamSpec("P")
+V = TypeVar("V")
+
+
+class _Executor(ThreadPoolExecutor):
+    """A call cannot be stopped, and outlives a reconcile that is cancelled. So the reconcile is told of it."""
+
+    def submit(self, fn: Callable[P, V], /, *args: P.args, **kwargs: P.kwargs) -> Future[V]:
+        future = super().submit(fn, *args, **kwargs)
+        if (reconcile := CURRENT.get()) and reconcile.record.running is reconcile:
+            reconcile.threads = [*(each for each in reconcile.threads or () if not each.done()), future]
+        return future
+
+
+_OURS = _Executor(max_workers=10_000, thread_name_prefix="quiesce")  # made as needed: workers bound them
+_TRACKED: WeakSet[asyncio.AbstractEventLoop] = WeakSet()
+
+
+def track_default_executor() -> None:
+    """Have `asyncio.to_thread` count as the reconcile's. `anyio.to_thread` waits for its calls by itself."""
+    if (loop := asyncio.get_running_loop()) not in _TRACKED:
+        _TRACKED.add(loop)
+        loop.set_default_executor(_Executor(thread_name_prefix="asyncio"))
+
+
+def is_plain(function: Callable[..., Any]) -> bool:
+    return not (inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__))
+
+
+def in_thread(function: Callable[..., V], *arguments: Any) -> Awaitable[V]:
+    def call() -> V:
+        try:
+            return function(*arguments)
+        except (StopIteration, GeneratorExit) as error:  # neither can pass through a future
+            raise RuntimeError(f"the function raised {type(error).__name__}") from error
+
+    return asyncio.get_running_loop().run_in_executor(_OURS, contextvars.copy_context().run, call)
+
+
+async def wait_for_threads(reconcile: Reconcile) -> None:
+    if pending := [asyncio.wrap_future(each) for each in reconcile.threads or () if not each.done()]:
+        with anyio.CancelScope(shield=True):
+            await asyncio.gather(*pending, return_exceptions=True)
+
+
+def may_be_in_thread(reconcile: Reconcile) -> bool:
+    ours = any(not each.done() for each in reconcile.threads or ())
+    return ours or anyio.to_thread.current_default_thread_limiter().borrowed_tokens > 0
+
+
+class Portal:
+    """Turns calls that belong on the event loop into ones that any other thread can make, and wait for."""
+
+    __slots__ = ("loop",)
+
+    def __init__(self) -> None:
+        self.loop = asyncio.get_running_loop()
+
+    def wait(self, coroutine: Coroutine[Any, Any, V]) -> V:
+        return asyncio.run_coroutine_threadsafe(coroutine, self.loop).result()
+
+    def blocking(self, function: Callable[P, Coroutine[Any, Any, V]]) -> Callable[P, V]:
+        return lambda *arguments, **named: self.wait(function(*arguments, **named))
+
+    def on_loop(self, function: Callable[P, V]) -> Callable[P, V]:
+        async def call(*arguments: P.args, **named: P.kwargs) -> V:
+            return function(*arguments, **named)
+
+        return self.blocking(call)

@@ -1,0 +1,205 @@
+"""Server-side apply.
+
+An apply names the version that it was planned on, or that there was none. So it never lands on an object that
+has become somebody else's, and the reconcile knows which versions are its own. On a conflict it reads the
+object and plans again.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+from quiesce.controller.api.client import APPLY
+from quiesce.controller.cache.informer import Informer
+from quiesce.controller.cache.reader import Reader
+from quiesce.controller.errors import Conflict
+from quiesce.controller.kinds import wire
+from quiesce.controller.kinds.kind import Kind, kind_of
+from quiesce.controller.kinds.objects import AnyObject, Object, Resource
+from quiesce.controller.writes import managed_fields
+from quiesce.controller.writes.classify import classify
+from quiesce.controller.writes.intents import whole_manifest
+from quiesce.controller.writes.owners import Owner, controller_of, references_of
+from quiesce.controller.writes.rewrites import normalize
+from quiesce.controller.writes.sender import CHANGED, Live, Request, Sender, vanished
+
+ATTEMPTS = 5
+NO_VERSION = "1"
+"""No object has this version, and the server ignores it when it creates one."""
+
+
+@dataclass(slots=True)
+class Apply:
+    """One call of `ctx.apply`."""
+
+    sender: Sender
+    reader: Reader
+    owner: Owner
+    manager: str
+    adopt: bool
+    dry_run: bool
+
+    async def run(self, obj: Any, owned: bool, default_namespace: str) -> Any:
+        kind = kind_of(obj)
+        named = obj if isinstance(obj, Object | Resource) else Object(obj)
+        namespace = named.namespace or default_namespace
+        informer = await self.reader.informer(self._scope_of(kind, named, namespace), namespace)
+        watcher = informer.watcher_of(informer.covered(namespace)) or next(iter(informer.watchers.values()))
+        intent = whole_manifest(obj, watcher.resource, default_namespace)
+        if owned:
+            await self.owner.add_reference(intent)
+        normalize(intent)
+        key = informer.key(named.name, namespace)
+        try:
+            live = await self._find(kind, informer, key, intent)
+            return await self._converge(kind, informer, key, intent, live)
+        finally:
+            # Last, so that this write's own echo does not run the key again.
+            self.reader.reads.subscribe(informer.by_key, key)
+
+    def _scope_of(self, kind: Kind[Any], obj: AnyObject, namespace: str) -> Kind[Any]:
+        """Of the forms in which the controller declared the kind, the one that will hold `obj`."""
+        declared = self.sender.author.scopes.get(kind.gvk) or [kind]
+        if len(declared) == 1:
+            return declared[0]
+        raw = wire.encode(obj)
+        nearby = [each for each in declared if each.scope.namespace in ("", namespace)] or declared
+        meta = wire.Meta(labels=obj.labels)
+        return next((each for each in nearby if each.scope.selects(raw, meta, in_doubt=True)), nearby[0])
+
+    async def _find(
+        self, kind: Kind[Any], informer: Informer, key: str, intent: dict[str, Any]
+    ) -> Live | None:
+        if raw := informer.store.items.get(key):
+            return Live(kind, raw, wire.decode(raw))
+        narrowed = informer.kind.scope.labels or informer.kind.scope.fields
+        return await self._fetch(kind, intent) if narrowed else None
+
+    async def _fetch(self, kind: Kind[Any], intent: dict[str, Any]) -> Live | None:
+        return await self.sender.fetch(
+            kind, intent["metadata"].get("namespace", ""), intent["metadata"].get("name", "")
+        )
+
+    async def _converge(
+        self, kind: Kind[Any], informer: Informer, key: str, intent: dict[str, Any], live: Live | None
+    ) -> Any:
+        uid = intent["metadata"].get("uid") or self._uid_if_reconciled(kind, key)
+        tries_left = 0 if "resourceVersion" in intent["metadata"] else ATTEMPTS - 1
+        guard = True
+        while True:
+            if (uid and (not live or live.metadata["uid"] != uid)) or (
+                not live and self._was_read(kind, key)
+            ):
+                self.sender.count(kind, "conflict")
+                raise vanished(kind, key)
+            try:
+                if live:
+                    uid = live.metadata["uid"]
+                    return await self._edit(informer, key, intent, live, guard, tries_left > 0)
+                return await self._create(kind, informer, key, intent, tries_left > 0)
+            except Conflict:
+                if not tries_left:
+                    raise
+            # Only an owner reference is worth losing a race for, again and again.
+            live, guard, tries_left = (
+                await self._fetch(kind, intent),
+                bool(references_of(intent)),
+                tries_left - 1,
+            )
+
+    def _uid_if_reconciled(self, kind: Kind[Any], key: str) -> str:
+        obj = self.owner.obj
+        if obj and obj.key == key and kind_of(obj).group_kind == kind.group_kind:
+            return "" if (kind.group_kind, key) in self.sender.journal.deleted else obj.uid
+        return ""
+
+    def _was_read(self, kind: Kind[Any], key: str) -> bool:
+        """The reconciler saw it, and somebody else has deleted it since. It must decide again."""
+        found = key in self.reader.found.get(kind.group_kind, ())
+        return found and (kind.group_kind, key) not in self.sender.journal.deleted
+
+    async def _create(
+        self, kind: Kind[Any], informer: Informer, key: str, intent: dict[str, Any], retrying: bool
+    ) -> Any:
+        preconditions = {}
+        if references_of(intent):
+            await self.owner.check_creation(intent)
+            preconditions["resourceVersion"] = NO_VERSION
+        reply = await self._send(kind, intent, preconditions, retrying)
+        if not self.dry_run:
+            self.sender.created(kind, intent["apiVersion"], reply)
+            self._wake_if_overtaken(informer, key, reply)
+        return kind.decode(reply)
+
+    async def _edit(
+        self, informer: Informer, key: str, intent: dict[str, Any], live: Live, guard: bool, retrying: bool
+    ) -> Any:
+        sender, kind = self.sender, live.kind
+        earlier = (
+            await self.owner.claim(intent, live, self.manager, self.adopt) if references_of(intent) else None
+        )
+        watcher = next(iter(informer.watchers.values()))
+        if "status" in intent and "status" in watcher.resource.subresources:
+            del intent["status"]  # the server ignores it here
+        if managed_fields.is_applied(intent, live.obj, self.manager, sender.sets(live)):
+            return sender.skip(live, self.dry_run)
+        # The server rewrites some values, so they never match. One send shows what it makes of them.
+        before, target = managed_fields.our_part(live.obj, self.manager), (kind.group_kind, key)
+        applied = sender.journal.applied = sender.journal.applied or {}
+        if target in applied and applied[target] == _fingerprint(intent, live, before):
+            return sender.skip(live, self.dry_run)
+        if not self.dry_run and (handover := _handover(intent, live, self.manager, earlier)):
+            live = sender.edited(live, await sender.merge(live, handover, retrying=retrying), verdict=CHANGED)
+        preconditions = {
+            name: live.metadata[name] for name in (("uid", "resourceVersion") if guard else ("uid",))
+        }
+        reply = await self._send(kind, intent, preconditions, retrying)
+        if self.dry_run:
+            return kind.decode(reply)
+        result = wire.decode(reply)
+        # Only our part is compared: somebody else may have written the rest in between.
+        after = managed_fields.our_part(result, self.manager)
+        verdict = classify(before, after)
+        if verdict[0] in ("noop", "timestamp"):  # after one that changed something, a repeat may change more
+            applied[target] = _fingerprint(intent, live, after)
+        sender.edited(live, reply, None if guard else intent, verdict)
+        self._wake_if_overtaken(informer, key, reply)
+        return kind.decode(reply, result)
+
+    async def _send(
+        self, kind: Kind[Any], intent: dict[str, Any], preconditions: dict[str, str], retrying: bool
+    ) -> bytes:
+        metadata = preconditions | intent["metadata"]
+        request = Request(
+            "PATCH",
+            kind,
+            metadata.get("namespace", ""),
+            metadata.get("name", ""),
+            intent | {"metadata": metadata},
+            APPLY,
+        )
+        request.manager, request.dry_run = self.manager, self.dry_run
+        return (await self.sender.send(request, retrying=retrying))[1]
+
+    def _wake_if_overtaken(self, informer: Informer, key: str, reply: bytes) -> None:
+        if informer.differs(key, reply):
+            self.reader.reads.notify(informer.change(key, informer.store.items.get(key)))
+
+
+def _handover(
+    intent: dict[str, Any], live: Live, manager: str, earlier: dict[str, Any] | None
+) -> dict[str, Any] | None:
+    """The patch that takes a child over from its earlier owner, or from the operator that made it."""
+    if not (ours := controller_of(intent)):
+        return None
+    if earlier:
+        return {
+            "metadata": {
+                "ownerReferences": [ours if each == earlier else each for each in references_of(live.obj)]
+            }
+        }
+    entries = managed_fields.released_by_predecessors(live.obj, manager, ours.get("uid", ""))
+    return {"metadata": {"managedFields": entries}} if entries else None
+
+
+def _fingerprint(intent: dict[str, Any], live: Live, our_part: dict[str, Any]) -> int:
+    return hash(wire.encode((intent, live.metadata["uid"], our_part)))

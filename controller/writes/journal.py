@@ -1,0 +1,45 @@
+"""What one reconcile has written."""
+
+from collections.abc import Container
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from quiesce.controller.cache.tracking import Change
+from quiesce.controller.kinds.objects import AnyObject, Object
+from quiesce.controller.writes.classify import Difference
+
+Target: TypeAlias = tuple[str, str]
+"""An object's `Kind.group` and key."""
+
+
+class Landed(NamedTuple):
+    """A write that the server carried out, whether or not it changed anything."""
+
+    change: Change
+    verb: Literal["create", "edit", "delete"]
+    edits: list[Difference]
+    """The first few, and only for a target that the key has written lately."""
+    managed_fields: list[dict[str, Any]]
+    """As they were before those edits."""
+
+
+@dataclass(slots=True)
+class Journal:
+    written_lately: Container[Target] = ()
+    applied: dict[Target, int] | None = None
+    """Fingerprints of applies that the server rewrites. They pass from one reconcile of a key to the next."""
+    landed: list[Landed] = field(default_factory=list)
+    refused: int = 0
+    """Requests that were sent and did not land."""
+    changed: bool = False
+    events: list[Object] = field(default_factory=list)
+    successors: dict[tuple[str, str], str] = field(default_factory=dict)
+    """For a UID and version, the version that a write of ours, and nothing else, made of it."""
+    deleted: set[Target] = field(default_factory=set)
+
+    def latest(self, obj: AnyObject) -> str:
+        """The version that `obj` has now, unless somebody else wrote it. Our own writes are no conflict."""
+        version = obj.resource_version
+        while (obj.uid, version) in self.successors:
+            version = self.successors[obj.uid, version]
+        return version
