@@ -24,7 +24,7 @@ end
 """
 
 
-async def test_f1_a_sharded_deployment_judges_its_clusters_and_writes_no_label(fleet, cluster):
+async def test_a_sharded_deployment_judges_its_clusters_and_writes_no_label(fleet, cluster):
     here = fleet.namespace
     # Each Deployment has an account of its own, with no more than `quiesce rbac` grants.
     users = {}
@@ -84,13 +84,13 @@ async def test_f1_a_sharded_deployment_judges_its_clusters_and_writes_no_label(f
     }
 
 
-async def test_f21_every_sample_is_valid_for_our_crds(fleet, cluster, upstream):
+async def test_every_sample_is_valid_for_our_crds(fleet, cluster, upstream):
     samples = upstream / "sveltos" / "samples"
     applied = await cluster.kubectl("apply", "--dry-run=server", "--validate=strict", "-f", str(samples))
     assert len(applied.stdout.splitlines()) == len(list(samples.iterdir()))
 
 
-async def test_f21_the_examples_in_our_docs_are_valid(fleet, cluster):
+async def test_the_examples_in_our_docs_are_valid(fleet, cluster):
     page = (Path(__file__).parents[4] / "docs" / "classifier.md").read_text()
     examples = re.findall(r"```yaml\n(.*?)```", page, re.DOTALL)
     assert examples

@@ -91,7 +91,7 @@ async def test_an_event_for_one_object_tests_only_that_object(fleet, cluster):
         assert manager.registry.total(metrics.SCRIPT_RUNS, input="object") == before + 2  # One for each kind.
 
 
-async def test_f2_edited_labels_are_rewritten_and_dropped_keys_removed(fleet):
+async def test_edited_labels_are_rewritten_and_dropped_keys_removed(fleet):
     target = await fleet.add("a")
     await fleet.entry("m", "a")
     async with fleet.run():
@@ -103,7 +103,7 @@ async def test_f2_edited_labels_are_rewritten_and_dropped_keys_removed(fleet):
         await fleet.expect(target, {"env": "prod", "new": "1", "second": "1"})
 
 
-async def test_f3_the_line_of_claimants_survives_a_restart_and_moves_up_in_one_write(fleet, cluster):
+async def test_the_line_of_claimants_survives_a_restart_and_moves_up_in_one_write(fleet, cluster):
     target = await fleet.add("a")
     # The oldest, and so the most senior, is the last to claim. Two claimants share a name.
     last = await fleet.mcc("early", {"env": "last"})
@@ -164,7 +164,7 @@ async def test_a_label_patch_that_comes_after_its_claim_has_gone_cannot_land(fle
     assert (after.labels, after.annotations) == ({}, {})
 
 
-async def test_f5_it_follows_clusters_that_come_late_and_labels_edited_by_hand(fleet, cluster):
+async def test_it_follows_clusters_that_come_late_and_labels_edited_by_hand(fleet, cluster):
     later = f"{fleet.namespace}-later"
     async with fleet.run(namespaces=()) as manager:
         mcc = await fleet.mcc(
@@ -182,7 +182,7 @@ async def test_f5_it_follows_clusters_that_come_late_and_labels_edited_by_hand(f
     assert not await fleet.reports(MccReport)
 
 
-async def test_f6_a_refused_label_is_shown_and_retried_and_holds_up_no_other(fleet, cluster):
+async def test_a_refused_label_is_shown_and_retried_and_holds_up_no_other(fleet, cluster):
     admission = "admissionregistration.k8s.io/v1"
     rule = {
         "apiGroups": ["*"],
@@ -220,7 +220,7 @@ async def test_f6_a_refused_label_is_shown_and_retried_and_holds_up_no_other(fle
     await cluster.assert_quiet(*CONTROLLERS)
 
 
-async def test_f7_no_error_reads_as_no_match(fleet, cluster):
+async def test_no_error_reads_as_no_match(fleet, cluster):
     target = await fleet.add("a")
     await fleet.entry("m", "a")
     plain, here = fleet.select("m"), fleet.namespace
@@ -286,7 +286,7 @@ async def test_a_script_cannot_put_a_secret_in_the_status(fleet):
             assert "hunter2" not in str((await fleet.expect_failure(mcc, message))["status"])
 
 
-async def test_f13_long_names_work(fleet):
+async def test_clusters_and_classifiers_with_long_names_get_their_labels(fleet):
     long = "n" * 100 + "." + "m" * 130
     target = await fleet.add(long)
     await fleet.entry(long[:20], long)
@@ -297,7 +297,7 @@ async def test_f13_long_names_work(fleet):
         await fleet.expect(target, {"a": "1", "b": "1", **ENV})
 
 
-async def test_f14_a_runaway_script_holds_up_nothing_else_and_ends_with_its_edit(fleet):
+async def test_a_runaway_script_holds_up_nothing_else_and_ends_with_its_edit(fleet):
     target = await fleet.add("a")
     await fleet.entry("sound", "a")
     pattern = "function evaluate() string.find(('a'):rep(300), ('.-'):rep(30) .. 'b') end"
@@ -315,7 +315,7 @@ async def test_f14_a_runaway_script_holds_up_nothing_else_and_ends_with_its_edit
         await fleet.expect(target, {"sound": "1", "runaway": "1", **ENV})
 
 
-async def test_f17_cluster_api_may_be_absent_come_late_and_serve_only_v1beta1(fleet, cluster):
+async def test_cluster_api_may_be_absent_come_late_and_serve_only_v1beta1(fleet, cluster):
     await fleet.delete(stand_in_crd(CapiCluster))
     old = Kind("cluster.x-k8s.io/v1beta1", "Cluster")
     await fleet.entry("m", "a", "Cluster")

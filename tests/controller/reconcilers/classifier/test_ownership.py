@@ -45,7 +45,7 @@ def test_the_first_claimant_wins_even_against_a_senior_who_wants_the_same_value(
     assert cluster.records == {"z": Record(("env",)), "a": Record(("tier",), waiting={"env": Wait(1, "z")})}
 
 
-def test_f3_waiters_take_over_in_the_order_they_came_and_in_one_write():
+def test_waiters_take_over_in_the_order_they_came_and_in_one_write():
     cluster = Cluster()
     for name in "mzab":
         cluster.settle(**{name: {"env": name}})
@@ -74,7 +74,7 @@ def test_claims_seen_together_rank_the_same_in_any_order():
         ]
 
 
-def test_f2_a_renamed_key_goes_and_other_peoples_keys_are_never_named():
+def test_a_renamed_key_goes_and_other_peoples_keys_are_never_named():
     cluster = Cluster(team="blue")
     cluster.settle(a={"old": "1"})
     assert cluster.settle(a={"new": "1"}) == {"team": "blue", "new": "1"}

@@ -5,7 +5,7 @@ from quiesce.controller.reconcilers.classifier.reports import new_target, new_ve
 from quiesce.controller.reconcilers.classifier.resources import UnmanagedLabel
 
 
-def test_f13_every_pair_gets_a_valid_name_of_its_own_and_valid_labels():
+def test_every_pair_gets_a_valid_name_of_its_own_and_valid_labels():
     names = ["a", "c", "a--b", "b--c", *("x" * length + ".y" * 4 for length in (51, 52, 56, 235, 236, 245))]
     reports = [
         new_verdict(one, ClusterRef("Capi", "ns", other), True, {}) for one in names for other in names

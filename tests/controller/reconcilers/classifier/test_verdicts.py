@@ -28,9 +28,7 @@ async def reader_account(cluster, name):
     return await cluster.kubeconfig_of(name), account
 
 
-async def test_f8_f12_it_follows_a_second_control_plane_through_a_restart_and_a_new_credential(
-    fleet, cluster
-):
+async def test_it_follows_a_second_control_plane_through_a_restart_and_a_new_credential(fleet, cluster):
     with ControlPlane() as plane:
         async with Cluster.on(plane) as managed, fleet.run():
             inside = Fleet(managed)
@@ -111,7 +109,7 @@ async def test_new_labels_never_follow_a_verdict_on_old_criteria(fleet, cluster)
         assert len(await fleet.label_writes(mark)) == 1
 
 
-async def test_f4_f10_only_a_vanished_clusters_own_reports_go_also_after_downtime(fleet, cluster):
+async def test_only_a_vanished_clusters_own_reports_go_also_after_downtime(fleet, cluster):
     other = await cluster.new_namespace()
     gone_now, gone_later = await fleet.add("prod"), await fleet.add("later")
     namesakes = [await fleet.add("prod", namespace=other), await fleet.add("prod", CapiCluster)]
@@ -142,7 +140,7 @@ async def test_a_cluster_being_deleted_loses_its_reports_and_keeps_its_labels(fl
     await fleet.expect(target, ON)
 
 
-async def test_f9_a_paused_cluster_is_not_contacted_and_keeps_its_verdict(fleet, cluster):
+async def test_a_paused_cluster_is_not_contacted_and_keeps_its_verdict(fleet, cluster):
     proxy = await cluster.proxy()
     target, entry = await fleet.add("a", kubeconfig=proxy.kubeconfig), await fleet.entry("g")
     async with fleet.run():
@@ -177,7 +175,7 @@ async def test_a_paused_classifier_goes_on_as_it_was_and_holds_back_its_edit(fle
         await fleet.expect(target, {})
 
 
-async def test_f19_either_sign_of_readiness_counts_and_onboarding_is_honoured(fleet):
+async def test_either_sign_of_readiness_counts_and_onboarding_is_honoured(fleet):
     marked = {"annotations": {"onboard": ""}}
     condition = {"conditions": [{"type": "ControlPlaneInitialized", "status": "True"}]}
     flag = {"initialization": {"controlPlaneInitialized": True}}
@@ -210,7 +208,7 @@ async def test_a_pull_mode_cluster_is_labelled_by_the_report_that_it_sends(fleet
     assert not [write for write in cluster.audit.writes(mark) if write.resource == "classifierreports"]
 
 
-async def test_f11_a_silent_cluster_delays_no_other_and_blocks_no_deletion(fleet, cluster):
+async def test_a_silent_cluster_delays_no_other_and_blocks_no_deletion(fleet, cluster):
     proxy = await cluster.proxy()
     silent, sound = await fleet.add("a", kubeconfig=proxy.kubeconfig), await fleet.add("b")
     entry = await fleet.entry("g")
@@ -227,7 +225,7 @@ async def test_f11_a_silent_cluster_delays_no_other_and_blocks_no_deletion(fleet
         await fleet.expect(silent, {})
 
 
-async def test_f17_a_kind_that_is_not_installed_has_no_objects_until_it_is(fleet, cluster):
+async def test_a_kind_that_is_not_installed_has_no_objects_until_it_is(fleet, cluster):
     widget = Kind("example.com/v1", "Widget")
     target = await fleet.add("a")
     async with fleet.run():
@@ -257,7 +255,7 @@ async def test_a_gateway_that_answers_404_to_everything_unlabels_nothing(fleet, 
     assert await fleet.label_writes(mark) == []
 
 
-async def test_f18_the_kubeconfig_comes_from_a_fixed_key(fleet):
+async def test_the_kubeconfig_comes_from_a_fixed_key(fleet):
     await fleet.entry("g")
     capi = await fleet.add("a", CapiCluster)
     unnamed = await fleet.add("b")
@@ -309,7 +307,7 @@ async def test_a_kubeconfig_may_run_no_program_and_read_no_file(fleet, cluster, 
     assert not ran.exists()
 
 
-async def test_f20_a_bad_version_or_script_fails_only_its_own_classifier(fleet):
+async def test_a_bad_version_or_script_fails_only_its_own_classifier(fleet):
     target = await fleet.add("a")
     await fleet.entry("g")
     async with fleet.run():

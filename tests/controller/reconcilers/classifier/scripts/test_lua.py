@@ -40,7 +40,7 @@ def test_the_input_is_both_the_argument_and_a_global():
     assert script("return {matching = #resources == 0}").judge([])
 
 
-def test_f15_every_json_value_arrives():
+def test_every_json_value_arrives():
     assert shown("obj.spec.groups, obj.spec.grid, obj.spec.big > 9e18") == [[1000], [[1, 2.5], [True]], True]
     assert shown("obj.metadata.deletionTimestamp, #obj.metadata.labels.app") == [None, 5]
 
@@ -101,7 +101,7 @@ def test_a_list_of_clusters_keeps_its_bad_entries_for_the_caller_to_judge():
     assert entries == [Entry("a", "b", "cluster"), Entry(), Entry(kind="x")]
 
 
-def test_f7_an_unwrapped_entry_is_an_error():
+def test_an_unwrapped_entry_is_an_error():
     with pytest.raises(ScriptError, match="must return a list"):
         script("return {namespace='a', name='b', kind='Cluster'}").classify([])
 
@@ -127,15 +127,15 @@ def test_a_script_saved_on_windows_runs():
     "io debug package python dofile loadfile getfenv setfenv newproxy module string.dump "  # noqa: SIM905
     "os.execute os.getenv os.remove os.rename os.exit os.tmpname os.setlocale".split(),
 )
-def test_f14_files_processes_and_python_are_absent(name):
+def test_files_processes_and_python_are_absent(name):
     assert shown(f"{name} == nil, loadstring('return {name}')() == nil") == [True, True]
 
 
-def test_f14_only_source_text_loads():
+def test_only_source_text_loads():
     assert shown(r"loadstring('\27Lua')") == [None, "only source text can be loaded"]
 
 
-def test_f14_a_failure_in_python_reaches_a_script_as_a_string():
+def test_a_failure_in_python_reaches_a_script_as_a_string():
     assert shown("type(select(2, pcall(strings.Map, function() return {} end, 'a')))") == ["string"]
     assert shown("type(json.decode), type(json.decode('[[]]')[1])") == ["function", "table"]
     assert shown("type(json.fromYAML('a: !!set {x}').a), type(json.fromYAML('2020-01-01'))") == [
@@ -198,7 +198,7 @@ def test_an_error_quotes_nothing_from_a_secret(body, message):
         ("sprig.semverCompare('^1.2', '1.9.0'), (sprig.semverCompare('^1.2', 'x y'))", [True, None]),
     ],
 )
-def test_f16_the_functions_of_sveltos(expression, expected):
+def test_the_functions_of_sveltos_give_their_results(expression, expected):
     assert shown(expression) == expected
 
 

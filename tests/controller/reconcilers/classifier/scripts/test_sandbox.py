@@ -89,13 +89,13 @@ async def test_any_rule_or_the_script_selects_and_the_script_runs_last():
         assert await outcome(sandbox, rules("false", lua=raises)) == "script:1: ran"
 
 
-async def test_f7_what_does_not_compile_fails_with_no_object_to_try():
+async def test_what_does_not_compile_fails_with_no_object_to_try():
     async with open_sandbox(Limits()) as sandbox:
         assert "does not compile" in await outcome(sandbox, rules("true", "size(", objects=[]))
         assert "script:1: " in await outcome(sandbox, rules(lua="function (", objects=[]))
 
 
-async def test_f14_a_runaway_is_stopped_and_the_next_job_runs():
+async def test_a_runaway_is_stopped_and_the_next_job_runs():
     time, memory = "job: stopped at the time limit of 0.5 s", "job: stopped at the memory limit of 16 MiB"
     doubling = "['0123456789']" + ".map(s, s + s + s + s + s + s + s + s)" * 10 + "[0].size() > 0"
     cases = [
@@ -123,7 +123,7 @@ async def test_too_much_input_is_refused():
         assert "exceed 1 MiB" in await outcome(sandbox, Judge(lua=SOUND.lua, objects=[OBJECT] * 10_000))
 
 
-async def test_f14_runaways_leave_a_worker_for_the_others_and_no_process_behind():
+async def test_runaways_leave_a_worker_for_the_others_and_no_process_behind():
     async with open_sandbox(Limits(seconds=600)) as sandbox:
         one_classifier = sandbox.lane("endless")
         for _ in range(WORKERS):
