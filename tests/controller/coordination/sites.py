@@ -54,7 +54,7 @@ async def locked(site):
     if not (source := witness(f"{os.getpid()}.source")).exists():
         modules = [module for name, module in sys.modules.items() if name.startswith("quiesce.")]
         source.write_text("\n".join(filter(None, (module.__spec__.origin for module in modules))))
-    with witness(site.name).open("w") as lock:  # the system drops the lock of a process that is killed
+    with witness(site.uid).open("w") as lock:  # the system drops the lock of a process that is killed
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:

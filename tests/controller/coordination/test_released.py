@@ -90,7 +90,7 @@ class Load:
 async def test_a_rolling_update_and_its_rollback_keep_one_writer_and_write_nothing_needless(
     cluster, released, tmp_path, explicit
 ):
-    # The default case watches all namespaces, so it runs first. Only its lease is shortened, for the kill.
+    # Even the default case shortens the lease, or its kill would take 15 s.
     flags = ["--leader-election-id", "sites", "--namespace", cluster.namespace] if explicit else []
     kubeconfig = cluster.control_plane.kubeconfig_for(namespace=cluster.namespace)
     replicas = []

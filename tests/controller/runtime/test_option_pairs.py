@@ -12,7 +12,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from quiesce.controller import ConfigMap, Controller, Kind, Object, Secret, key_of, parse_yaml, split_key
+from quiesce.controller import ConfigMap, Controller, Kind, Secret, key_of, parse_yaml, split_key
 from quiesce.controller.cli import main
 from quiesce.controller.testing import eventually
 from quiesce.metrics import definitions as metrics
@@ -54,18 +54,26 @@ CHOICES = {
     "gone": OFF_ON,
     "watches": OFF_ON,
 }
+# These take more than a pair to show.
+PARTITIONED = {"gone": True, "partition_by": True, "sharded": True, "resync": None, "shard_key": None}
+REQUIRED = [
+    {"scope": "labels", "finalize": True, "metadata_only": False, "namespaces": "two", **PARTITIONED},
+    {"scope": "fields", "finalize": True, "metadata_only": False, "kind": "typed"},
+    {"scope": "whole", "finalize": False, **PARTITIONED},
+]
 Row = namedtuple("Row", CHOICES)
 PATIENCE = 20
 RBAC = "rbac.authorization.k8s.io"
 
 
-def covering_array(choices, rng):
+def covering_array(choices, required, rng):
     """Rows in which any two columns take all their pairs of values. Each row greedily covers the most."""
     cells = [(name, value) for name, values in choices.items() for value in values]
     missing = {frozenset(pair): pair for pair in combinations(cells, 2) if pair[0][0] != pair[1][0]}
+    starts = iter(required)
 
-    def candidate():
-        row = dict(next(iter(missing.values())))
+    def candidate(start):
+        row = dict(start)
         for name in rng.sample(list(choices), len(choices)):
             values = rng.sample(choices[name], len(choices[name]))
             row.setdefault(
@@ -74,13 +82,16 @@ def covering_array(choices, rng):
         return row, {frozenset(pair) for pair in combinations(row.items(), 2)} & wanted
 
     while wanted := set(missing):
-        row, covered = max((candidate() for _ in range(10)), key=lambda found: len(found[1]))
+        start = next(starts, None) or next(iter(missing.values()))
+        row, covered = max((candidate(start) for _ in range(10)), key=lambda found: len(found[1]))
         for pair in covered:
             del missing[pair]
         yield row
 
 
-ROWS = [Row(**row) for row in covering_array(CHOICES, random.Random(0))]
+ROWS = [
+    Row(**row) for row in covering_array(CHOICES, REQUIRED, random.Random(10))
+]  # a seed that needs few rows
 
 
 def test_the_rows_cover_every_pair():
@@ -203,9 +214,9 @@ class Scene:
 
     async def settle(self):
         """Wait for the right result, and for the replicas to have nothing left to do."""
+        await eventually(self._is_right, PATIENCE)  # first, since `converged` may make up for a lost event
         await self.cluster.converged(*self.replicas, timeout=PATIENCE)
-        await eventually(self._is_right, PATIENCE)
-        await self.cluster.converged(*self.replicas, timeout=PATIENCE)
+        await self._is_right()
         assert self.operator.overlaps == [], "a key had two writers"
 
     def mark(self):
@@ -270,9 +281,8 @@ class Scene:
         for key, version in self.untouched.items():
             assert gadgets[key].resource_version == version and key not in children | secrets, key
         for key in set(self.keys) - self.served:
-            assert not gadgets.get(key, Object(metadata={})).finalizers, (
-                f"{key} has left, and keeps its finalizer"
-            )
+            finalizers = gadgets[key].finalizers if key in gadgets else []
+            assert not finalizers, f"{key} has left, and keeps its finalizer"
             assert not (row.finalize and key in secrets), f"{key} has left, and was not cleaned up"
         return True
 
@@ -374,6 +384,8 @@ async def leave_the_scope_and_return(scene):
     assert left == (before if scene.row.scope in ("labels", "fields") else set())
     await check_clean_up(scene, calls, left=left)
     check_gone(scene, calls, {key: owners[key] for key in left})
+    if not left:
+        return
 
     mark = scene.cluster.audit.mark()
     await scene.edit(left, {"spec": {"size": 2}})
