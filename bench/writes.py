@@ -7,7 +7,7 @@ import time
 
 import uvloop
 
-from quiesce.controller.logs import default_logging
+from quiesce.controller.logs import configure_logging
 from quiesce.controller.testing import Cluster, ControlPlane
 from tests.controller.writes.model.report import Report
 from tests.controller.writes.model.run import Run
@@ -24,7 +24,7 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--every-place", action="store_true", help="show a history for each kind and field")
     arguments = parser.parse_args()
-    default_logging()
+    configure_logging("error")
     started = time.monotonic()
     with ControlPlane() as plane:
         report = uvloop.run(run(plane, arguments.steps, arguments.seed))

@@ -7,6 +7,7 @@ import msgspec
 ABSENT = type("Absent", (), {"__repr__": lambda _: "absent"})()
 SETS = {"finalizers", "tags"}
 """The lists that the schemas here type as sets."""
+_TEMPLATE_GENERATION = "deprecated.daemonset.template.generation"
 _BOOKKEEPING = ("resourceVersion", "managedFields", "generation", "creationTimestamp", "uid")
 _CHOSEN_BY_THE_SERVER = {"clusterIP", "clusterIPs", "lastTransitionTime", "lastPhaseTransitionTime"}
 
@@ -53,6 +54,12 @@ def without_nulls(value):
     if not isinstance(value, dict):
         return value
     return {name: without_nulls(inner) for name, inner in value.items() if inner is not None}
+
+
+def metadata_of(obj):
+    """What a metadata-only read must show. The server puts one annotation only into a whole DaemonSet."""
+    annotations = {name: text for name, text in obj.annotations.items() if name != _TEMPLATE_GENERATION}
+    return obj.metadata | {"annotations": annotations}
 
 
 def content(obj):

@@ -7,7 +7,7 @@ changes something, and a write that was sent is wrong wherever its result differ
 from dataclasses import dataclass
 
 from quiesce.controller import ApiError, Object, as_kind, manifest_of
-from tests.controller.writes.model.fields import ABSENT, content, differences, is_hollow, show
+from tests.controller.writes.model.fields import ABSENT, content, differences, is_hollow, metadata_of, show
 from tests.controller.writes.model.session import stale
 from tests.controller.writes.model.subject import US
 from tests.controller.writes.model.typed import without_defaults
@@ -121,7 +121,7 @@ def _judge_result(subject, write, result):
         stored = as_kind(subject.shape.model).decode(show(stored).encode())
         stored, result = manifest_of(stored), result and manifest_of(result)
     elif form == "metadata-only":
-        stored, result = stored.metadata, result.metadata
+        stored, result = metadata_of(stored), metadata_of(result)
     found = differences(stored, result)
     return Fault.at("returned another object than a fresh read", found) if found else None
 

@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager, suppress
 
 from quiesce.controller import ServiceAccount
 from tests.controller.support import outcomes, reconciling
-from tests.controller.writes.model.fields import differences
+from tests.controller.writes.model.fields import differences, metadata_of
 from tests.controller.writes.model.shape import SELECTED
 from tests.controller.writes.model.subject import Read
 
@@ -92,8 +92,12 @@ def stale(subject, cached):
     """The first informer that differs from the last fresh read, and where."""
     for view, held in cached.items():
         expected = None if view == "label-scoped" and not subject.selected else subject.stored
-        if expected and view == "metadata-only":
-            expected = {name: expected[name] for name in ("apiVersion", "kind", "metadata")}
+        if expected and held and view == "metadata-only":
+            identity = {name: expected[name] for name in ("apiVersion", "kind")}
+            expected, held = (
+                identity | {"metadata": metadata_of(expected)},
+                held | {"metadata": metadata_of(held)},
+            )
         if found := differences(expected, held):
             return view, found
     return None
