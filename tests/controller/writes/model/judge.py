@@ -51,6 +51,8 @@ async def carry_out(session, subject, write):
         fault = _judge_error(write, error, refusal, before, subject.stored)
     elif write.raises and not (skipped and write.raises == "Conflict"):
         fault = Fault(f"did not raise {write.raises}")
+    elif write.takes_over and not skipped:
+        fault = None
     elif refusal:
         # What the server refuses changes nothing, so it may be skipped.
         fault = None if skipped else Fault("sent another request than the refused one", detail=str(refusal))
@@ -84,6 +86,9 @@ async def _predict(subject, write):
 
 def _judge_error(write, error, refusal, before, after):
     allowed = {write.raises, *write.may_raise, type(refusal).__name__}
+    if write.takes_over:  # it may then drop an immutable field, and has changed `managedFields` all the same
+        allowed.add("Invalid")
+        before, after = content(before), content(after)
     if not allowed & {each.__name__ for each in type(error).__mro__}:
         return Fault(
             f"raised {type(error).__name__}", detail=f"expected {write.raises or 'none'}: {error}"[:300]
@@ -96,8 +101,6 @@ def _judge_error(write, error, refusal, before, after):
 def _judge_effect(write, skipped, predicted, before, after):
     if skipped and (found := differences(before, after)):
         return Fault.at("counted as skipped, and yet changed the object", found)
-    if write.takes_over and not skipped:
-        return None
     found = differences(_comparable(write, predicted), _comparable(write, after))
     if found and skipped:
         hollow = all(is_hollow(a) and is_hollow(b) for _, a, b in found)

@@ -55,6 +55,8 @@ class Subject:
         self.status_names = rng.sample(list(shape.status), min(len(shape.status), 3))
         self.typed = bool(shape.model) and rng.random() < 0.5
         self.owned = shape.namespaced and rng.random() < 0.2
+        self._focus = rng.choice(self.paths)
+        """The field that intents differ in, for a while."""
         self._intents = {}
         self._statuses = {}
 
@@ -63,8 +65,10 @@ class Subject:
         if manager not in self._intents:
             self._intents[manager] = {path: self.value(path) for path in self.rng.sample(self.paths, 2)}
         chosen = self._intents[manager]
-        for path in self.rng.sample(self.paths, self.rng.choice([0, 0, 1, 1, 1, 1, 2])):
-            chosen[path] = ABSENT if self.rng.random() < 0.25 else self.value(path)
+        for _ in range(self.rng.choice([0, 1, 1, 1, 1, 2])):
+            if self.rng.random() < 0.4:
+                self._focus = self.rng.choice(self.paths)
+            chosen[self._focus] = ABSENT if self.rng.random() < 0.15 else self.value(self._focus)
         manifest = self.shape.kind.new(self.name, self.namespace, **copy(self.shape.base))
         for path in self.paths:
             if chosen.get(path, ABSENT) is not ABSENT:
@@ -80,9 +84,11 @@ class Subject:
         return copy(chosen)
 
     def value(self, path):
-        """One of the field's values, often the one that it has."""
+        """One of the field's values, often the one that it has or an empty one."""
         values, held = self.shape.fields[path], get(self.stored, path)
-        return held if held in values and self.rng.random() < 0.3 else self.rng.choice(values)
+        if held in values and self.rng.random() < 0.25:
+            return held
+        return self.rng.choices(values, [1 if value else 2 for value in values])[0]
 
     def merge_patch(self, paths=()):
         path = self.rng.choice(paths or self.paths)
