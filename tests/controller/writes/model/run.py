@@ -1,6 +1,7 @@
 """Seeded sequences of writes, other managers' edits and restarts, judged after each step."""
 
 import random
+import traceback
 from itertools import count
 
 from quiesce.controller import NotFound, ServiceAccount
@@ -71,17 +72,21 @@ class Run:
             self._subjects[shape] = Subject(cluster.client, shape, name, cluster.namespace, self._rng)
             self._subjects[shape].history.append(session.describe(shape))
         subject = self._subjects[shape]
-        # By now the watch has delivered the last step's events, which must have undone nothing.
-        if found := stale(subject, await session.cached(subject)):
-            name, fault = "later", Fault.at(f"the {found[0]} cache differs from a fresh read", found[1])
-        elif self._rng.random() < 0.2:
-            name, fault = await self._interfere(session, subject)
-        else:
-            name, fault = await self._write(session, subject)
+        try:
+            name, fault = await self._act(session, subject)
+        except Exception as error:  # a long run must not lose what it has found
+            name, fault = "step", Fault(f"failed with {type(error).__name__}", detail=traceback.format_exc())
+            self.report.count(name, shape.kind.kind, "raised")
         if fault:
             self.report.add(name, fault, shape.kind.kind, subject.history)
         if fault or self._rng.random() < 1 / STEPS_PER_OBJECT:
             await self._retire(shape)
+
+    async def _act(self, session, subject):
+        # By now the watch has delivered the last step's events, which must have undone nothing.
+        if found := stale(subject, await session.cached(subject)):
+            return "later", Fault.at(f"the {found[0]} cache differs from a fresh read", found[1])
+        return await (self._interfere if self._rng.random() < 0.2 else self._write)(session, subject)
 
     async def _interfere(self, session, subject):
         verb, refused = await interfere(session, subject, self._rng)
@@ -136,7 +141,7 @@ def _weights(subject):
         writes.update: 10,
         writes.patch: 14,
         writes.patch_status: 4 * bool(shape.status),
-        writes.patch_scale: 6 * shape.scale,
+        writes.patch_scale: 6 * (shape.scale and "spec" in (subject.stored or shape.base)),
         writes.set_status: 16 * bool(shape.status or shape.conditions),
         writes.add_finalizer: 3,
         writes.remove_finalizer: 25 if subject.stored and subject.stored.deleting else 3,
