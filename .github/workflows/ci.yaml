@@ -32,6 +32,7 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
+          fetch-depth: 0 # test_released.py runs the released commit
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"

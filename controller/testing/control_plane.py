@@ -5,6 +5,7 @@ import http.client
 import json
 import secrets
 import shutil
+import signal
 import ssl
 import subprocess
 import tempfile
@@ -150,6 +151,24 @@ class ControlPlane:
             f"--flex-volume-plugin-dir={self.folder / 'volume-plugins'}",
             *flags,
         )
+
+    def back_up(self) -> Path:
+        """Copy etcd's data as it is now."""
+        backup, etcd = self.folder / f"backup-{secrets.token_hex(4)}", self.processes["etcd"]
+        etcd.signal(signal.SIGSTOP)
+        try:
+            return shutil.copytree(self.folder / "etcd", backup)
+        finally:
+            etcd.signal(signal.SIGCONT)
+
+    def restore(self, backup: Path) -> None:
+        """Start etcd and the API server again on a backup, so that versions go back."""
+        for name in ("kube-apiserver", "etcd"):
+            self.processes[name].kill()
+        shutil.rmtree(self.folder / "etcd")
+        shutil.copytree(backup, self.folder / "etcd")
+        self.start_etcd()
+        self.start_apiserver()
 
     def compact(self, revision: int) -> None:
         """Have etcd forget its history before a resource version."""
