@@ -118,7 +118,7 @@ class Check:
 
     def _update_failed(self, error: Exception, wording: str) -> Result:
         self._start_over_on(error, Conflict, NotFound)
-        if isinstance(error, ApiError) and "strict decoding error" in str(error):
+        if isinstance(error, ApiError) and "strict decoding error" in error.server_message:
             message = (
                 f"Error validating the object {self.definition.name}, the error is `{self._cause(error)}`"
             )
@@ -151,7 +151,7 @@ class Check:
             await self.view.cluster.create(self.definition, dry_run=True)
         except ApiError as error:
             # The object that is about to go still holds its name, its ports and its share of a quota.
-            held = "already allocated" in str(error) or "exceeded quota" in str(error)
+            held = "already allocated" in error.server_message or "exceeded quota" in error.server_message
             if not (held or isinstance(error, AlreadyExists)):
                 raise
 
@@ -223,7 +223,7 @@ class Check:
     def _cause(self, error: Exception) -> str:
         """The server quotes the values that it refuses."""
         self.secrets.add_object(self.definition)
-        return self.secrets.scrub(str(error))
+        return self.secrets.scrub(error.server_message if isinstance(error, ApiError) else str(error))
 
     @property
     def _subject(self) -> str:
