@@ -1,16 +1,9 @@
 """What the controller asks of a script worker, and what comes back."""
 
-import struct
-
 import msgspec
 
-HEADER = struct.Struct("!I")
-"""Precedes each message on the pipes, and holds its length."""
-
-OUT_OF_MEMORY = 3
-"""The exit status of a worker whose script passed the memory limit."""
-
-MIB = 1 << 20
+from quiesce.controller import workers
+from quiesce.controller.workers import MIB as MIB
 
 
 class ScriptError(Exception):
@@ -21,11 +14,9 @@ class LimitError(ScriptError):
     """A script was stopped, or lost its worker. Unlike other script errors, a retry may cure this."""
 
 
-class Limits(msgspec.Struct, frozen=True):
-    seconds: float = 5.0
-    """CPU time for one call of a script, or for the rules and the script of one object."""
-    memory: int = 256 * MIB
-    """Bytes that one call may allocate, beyond its input."""
+class Limits(workers.Limits, frozen=True):
+    """The time is that of one call of a script, or of the rules and the script of one object."""
+
     input: int = 64 * MIB
     """Bytes of JSON that one call may be given."""
 

@@ -16,7 +16,8 @@ from quiesce.controller.reconcilers.classifier.scripts.jobs import (
     Rule,
     ScriptError,
 )
-from quiesce.controller.reconcilers.classifier.scripts.sandbox import WORKERS, Lane, open_sandbox
+from quiesce.controller.reconcilers.classifier.scripts.sandbox import open_sandbox
+from quiesce.controller.workers.pool import WORKERS, Lane
 
 OBJECT = msgspec.json.encode(
     {"spec": {"replicas": 3, "name": "web", "owner": None, "ports": list(range(40))}}
