@@ -91,7 +91,7 @@ class Check:
         if not self.enforce:
             return self._result(are.MISMATCH, diff=difference)
         if self.template.recreate_option in ("IfRequired", "Always"):
-            return replace(await self._recreate(live, comparison), diff=difference)
+            return await self._recreate(live, comparison, difference)
         message = (
             f"{self._subject} cannot be updated, likely due to immutable fields not matching, you may set "
             'spec["object-templates"][].recreateOption to recreate the object'
@@ -103,7 +103,7 @@ class Check:
         if not self.enforce:
             return self._result(are.MISMATCH, diff=difference)
         if self.template.recreate_option == "Always":
-            return replace(await self._recreate(live, comparison), diff=difference)
+            return await self._recreate(live, comparison, difference)
         try:
             await self.view.cluster.update(comparison.merged)
         except FAILURES as error:
@@ -127,7 +127,8 @@ class Check:
         message = gone if isinstance(error, NotFound) else f"{wording} `{self._cause(error)}`"
         return self._failed(are.UPDATE_ERROR, message, are.MISMATCH, retry=True)
 
-    async def _recreate(self, live: Object, comparison: Comparison) -> Result:
+    async def _recreate(self, live: Object, comparison: Comparison, difference: str) -> Result:
+        """The `difference` is that of the old object, so only a failure shows it."""
         problem = "timed out waiting for the object to delete during recreate, will retry on the next policy evaluation"
         try:
             if not live.deleting:
@@ -143,7 +144,8 @@ class Check:
                         return replace(self._updated(comparison), uid=created.uid)
         except FAILURES as error:
             problem = f"failed to recreate with the error `{self._cause(error)}`"
-        return self._failed(are.UPDATE_ERROR, f"{self._subject} {problem}", are.MISMATCH, retry=True)
+        failed = self._failed(are.UPDATE_ERROR, f"{self._subject} {problem}", are.MISMATCH, retry=True)
+        return replace(failed, diff=difference)
 
     async def _check_creatable(self) -> None:
         """An update is also invalid when the definition is just wrong. That must not cost the object."""

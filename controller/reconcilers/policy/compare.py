@@ -5,7 +5,8 @@ from base64 import b64decode, b64encode
 from dataclasses import dataclass, replace
 from typing import Any
 
-from quiesce.controller import LAST_APPLIED, Object
+from quiesce.controller import LAST_APPLIED, Object, group_of
+from quiesce.controller.reconcilers.policy import builtin
 from quiesce.controller.reconcilers.policy.matcher import Matcher, canonical, merge, text
 
 _IDENTITY = ("apiVersion", "kind", "metadata")
@@ -30,10 +31,11 @@ def compare(definition: Object, live: Object, *, exact: bool, exact_metadata: bo
     wanted = with_data(definition)
     if wanted is not definition:
         _check_encoded_data(live)
-    merged = Object(live)
+    merged, nullable = Object(live), _keeps_null(live["apiVersion"])
     for key in wanted.keys() - _IDENTITY:
-        _check_types(key, wanted[key], live.get(key))
-        merged[key] = None if wanted[key] is None else merge(wanted[key], live.get(key), exact=exact, key=key)
+        value, found = wanted[key], live.get(key)
+        _check_types(key, value, found)
+        merged[key] = None if value is None else merge(value, found, exact=exact, nullable=nullable, key=key)
     if exact:
         merged.update(dict.fromkeys(live.keys() - wanted.keys() - _spared(live)))
     merged["metadata"] = _merge_metadata(wanted, live, exact_metadata)
@@ -42,7 +44,9 @@ def compare(definition: Object, live: Object, *, exact: bool, exact_metadata: bo
     status_differs = "status" in changed and not Matcher(exact, zero_is_absent=True).matches(
         wanted["status"], live.get("status")
     )
-    merged = Object({key: value for key, value in merged.items() if value is not None or key not in changed})
+    for key in changed:
+        if merged[key] is None and not (nullable and key in wanted):
+            del merged[key]
     return Comparison(merged, bool(changed - {"status"}), status_differs)
 
 
@@ -87,6 +91,11 @@ def with_data(obj: Object) -> Object:
         return obj
     added = {key: None if v is None else b64encode(text(v).encode()).decode() for key, v in plain.items()}
     return Object({key: value for key, value in obj.items() if key != "stringData"}, data=encoded | added)
+
+
+def _keeps_null(api_version: str) -> bool:
+    """To a custom resource `null` can be a value. Kubernetes' own kinds would store `""` for it in a map."""
+    return group_of(api_version) not in builtin.GROUPS
 
 
 def _check_encoded_data(secret: Object) -> None:

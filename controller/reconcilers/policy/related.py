@@ -91,10 +91,9 @@ class Inventory:
         outcome = result.outcome
         prior = earlier if earlier and earlier.uid else old
         created, uid = self._ownership(result, prior, shared=prior is earlier)
-        # The diff of a repair stays on show while the object stays compliant.
-        repaired = (
-            old if old and old.compliant and outcome.compliant and result.uid and old.uid == uid else None
-        )
+        # The diff of a repair stays on show while that very object stays compliant.
+        same = old if old and result.uid and old.uid == result.uid else None
+        repaired = same if same and same.compliant and outcome.compliant else None
         diff = result.diff or (repaired.diff if repaired else "")
         return Entry(
             resource.api_version,

@@ -6,48 +6,9 @@ from typing import Any, Literal
 import msgspec
 
 from quiesce.controller import APIResource, Kind, group_of
+from quiesce.controller.reconcilers.policy import builtin
 from quiesce.controller.reconcilers.policy.decoding import decode
 from quiesce.controller.reconcilers.policy.model import API_VERSION
-
-# By API version: the namespaced kinds, and the cluster-scoped ones.
-_KUBERNETES = {
-    "v1": (
-        "Binding ConfigMap Endpoints Event LimitRange PersistentVolumeClaim Pod PodTemplate "
-        "ReplicationController ResourceQuota Secret Service ServiceAccount",
-        "ComponentStatus Namespace Node PersistentVolume",
-    ),
-    "admissionregistration.k8s.io/v1": (
-        "",
-        "MutatingWebhookConfiguration ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding "
-        "ValidatingWebhookConfiguration",
-    ),
-    "apiextensions.k8s.io/v1": ("", "CustomResourceDefinition"),
-    "apiregistration.k8s.io/v1": ("", "APIService"),
-    "apps/v1": ("ControllerRevision DaemonSet Deployment ReplicaSet StatefulSet", ""),
-    "authentication.k8s.io/v1": ("", "SelfSubjectReview TokenReview"),
-    "authorization.k8s.io/v1": (
-        "LocalSubjectAccessReview",
-        "SelfSubjectAccessReview SelfSubjectRulesReview SubjectAccessReview",
-    ),
-    "autoscaling/v1": ("HorizontalPodAutoscaler", ""),
-    "autoscaling/v2": ("HorizontalPodAutoscaler", ""),
-    "batch/v1": ("CronJob Job", ""),
-    "certificates.k8s.io/v1": ("", "CertificateSigningRequest"),
-    "coordination.k8s.io/v1": ("Lease", ""),
-    "discovery.k8s.io/v1": ("EndpointSlice", ""),
-    "events.k8s.io/v1": ("Event", ""),
-    "flowcontrol.apiserver.k8s.io/v1": ("", "FlowSchema PriorityLevelConfiguration"),
-    "networking.k8s.io/v1": ("Ingress NetworkPolicy", "IngressClass IPAddress ServiceCIDR"),
-    "node.k8s.io/v1": ("", "RuntimeClass"),
-    "policy/v1": ("PodDisruptionBudget", ""),
-    "rbac.authorization.k8s.io/v1": ("Role RoleBinding", "ClusterRole ClusterRoleBinding"),
-    "resource.k8s.io/v1": ("ResourceClaim ResourceClaimTemplate", "DeviceClass ResourceSlice"),
-    "scheduling.k8s.io/v1": ("", "PriorityClass"),
-    "storage.k8s.io/v1": (
-        "CSIStorageCapacity",
-        "CSIDriver CSINode StorageClass VolumeAttachment VolumeAttributesClass",
-    ),
-}
 
 
 class Mapping(msgspec.Struct, kw_only=True):
@@ -70,14 +31,14 @@ def _resources(api_version: str, kinds: str, *, namespaced: bool) -> list[APIRes
 POLICIES = _resources(API_VERSION, "Policy ConfigurationPolicy", namespaced=True)
 BUILT_IN = [
     resource
-    for api_version, (namespaced, cluster_scoped) in _KUBERNETES.items()
+    for api_version, (namespaced, cluster_scoped) in builtin.KINDS.items()
     for resource in _resources(api_version, namespaced, namespaced=True)
     + _resources(api_version, cluster_scoped, namespaced=False)
 ]
 
 
 def is_built_in(api_version: str) -> bool:
-    return api_version in _KUBERNETES
+    return api_version in builtin.KINDS
 
 
 def from_mappings(items: Any) -> list[APIResource]:

@@ -15,30 +15,34 @@ _SUBSET, _EXACT = Matcher(), Matcher(exact=True)
 _SUBSET_BUT_ZEROS = Matcher(zero_is_absent=True)
 
 
-def merge(wanted: Any, live: Any, *, exact: bool = False, parent: str = "", key: str = "") -> Any:
-    """The new value of the field `parent.key`. `None` stands for an absent field."""
+def merge(
+    wanted: Any, live: Any, *, exact: bool = False, nullable: bool = False, parent: str = "", key: str = ""
+) -> Any:
+    """The new value of the field `parent.key`. A wanted `null` removes its field, unless `nullable`."""
     if (_EXACT if exact else _SUBSET).matches(wanted, live, parent, key):
         return live
     if isinstance(wanted, dict):
-        return _merge_maps(wanted, live if isinstance(live, dict) else {}, exact, key)
+        return _merge_maps(wanted, live if isinstance(live, dict) else {}, exact, nullable, key)
     if isinstance(wanted, list):
-        return _merge_lists(wanted, live if isinstance(live, list) else [], exact)
+        return _merge_lists(wanted, live if isinstance(live, list) else [], exact, nullable)
     return wanted
 
 
-def _merge_maps(wanted: dict[str, Any], live: dict[str, Any], exact: bool, parent: str) -> dict[str, Any]:
+def _merge_maps(
+    wanted: dict[str, Any], live: dict[str, Any], exact: bool, nullable: bool, parent: str
+) -> dict[str, Any]:
     merged = {key: value for key, value in live.items() if not exact or key in wanted}
     for key, value in wanted.items():
-        merged[key] = merge(value, live.get(key), exact=exact, parent=parent, key=key)
-        if merged[key] is None:
+        merged[key] = merge(value, live.get(key), exact=exact, nullable=nullable, parent=parent, key=key)
+        if merged[key] is None and not nullable:
             del merged[key]
     return merged
 
 
-def _merge_lists(wanted: list[Any], live: list[Any], exact: bool) -> list[Any]:
+def _merge_lists(wanted: list[Any], live: list[Any], exact: bool, nullable: bool) -> list[Any]:
     partner = _pair(wanted, live, exact)
     items = [
-        _merge_item(item, live[partner[position]], exact) if position in partner else item
+        _merge_item(item, live[partner[position]], exact, nullable) if position in partner else item
         for position, item in enumerate(wanted)
     ]
     kept = [partner[position] for position in sorted(partner)]
@@ -56,9 +60,9 @@ def _merge_lists(wanted: list[Any], live: list[Any], exact: bool) -> list[Any]:
     ]
 
 
-def _merge_item(wanted: Any, live: Any, exact: bool) -> Any:
+def _merge_item(wanted: Any, live: Any, exact: bool, nullable: bool) -> Any:
     if isinstance(wanted, (dict, list)):
-        return merge(wanted, live, exact=exact or isinstance(wanted, list))
+        return merge(wanted, live, exact=exact or isinstance(wanted, list), nullable=nullable)
     return live
 
 
