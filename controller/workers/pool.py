@@ -57,14 +57,16 @@ class _Process:
             size, question = HEADER.unpack(await self._output.readexactly(HEADER.size))
             return await self._output.readexactly(size), question
         except asyncio.IncompleteReadError:
-            raise LimitError(self._cause_of_death(await self._process.wait())) from None
+            raise self._cause_of_death(await self._process.wait()) from None
 
-    def _cause_of_death(self, status: int) -> str:
+    def _cause_of_death(self, status: int) -> LimitError:
         if status == -signal.SIGPROF:
-            return f"stopped at the time limit of {self._limits.seconds:g} s"
+            return LimitError(f"stopped at the time limit of {self._limits.seconds:g} s", exceeded=True)
         if status in (OUT_OF_MEMORY, -signal.SIGABRT):  # Libraries abort when some allocations fail.
-            return f"stopped at the memory limit of {self._limits.memory // MIB} MiB"
-        return f"the worker ended with status {status}"
+            return LimitError(
+                f"stopped at the memory limit of {self._limits.memory // MIB} MiB", exceeded=True
+            )
+        return LimitError(f"the worker ended with status {status}")
 
     async def stop(self) -> None:
         with anyio.CancelScope(shield=True):

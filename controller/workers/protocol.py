@@ -22,6 +22,11 @@ HEADER = struct.Struct("!I?")
 class LimitError(QuiesceError):
     """A job was stopped, or lost its worker. The message is fit for a status."""
 
+    def __init__(self, message: str, *, exceeded: bool = False) -> None:
+        super().__init__(message)
+        self.exceeded = exceeded
+        """The job itself passed a limit, and the machine is not to blame."""
+
 
 class Limits(msgspec.Struct, frozen=True):
     seconds: float = 5.0

@@ -24,7 +24,7 @@ class Worker:
 
     def __init__(self, limits: Limits) -> None:
         self.limits = limits
-        self._received = self._allowed = 0
+        self._largest = self._allowed = 0
 
     def restart_timer(self) -> None:
         """Grant the whole time limit anew, for the next part of a job that has several."""
@@ -38,7 +38,7 @@ class Worker:
 
     def _serve(self, jobs: msgspec.msgpack.Decoder[Any], work: Callable[[Any, "Worker"], object]) -> None:
         while True:
-            self._received = 0
+            self._largest = 0
             job = jobs.decode(self._receive())
             self.restart_timer()
             _send(frame(work(job, self)))
@@ -47,9 +47,9 @@ class Worker:
         if not (header := sys.stdin.buffer.read(HEADER.size)):
             sys.exit()
         size, _ = HEADER.unpack(header)
-        self._received += size
+        self._largest = max(self._largest, size)
         # In whole MiB, so that a run of small jobs sets it once.
-        allowed = _INTERPRETERS + self.limits.memory + _GROWTH * self._received // MIB * MIB
+        allowed = _INTERPRETERS + self.limits.memory + _GROWTH * self._largest // MIB * MIB
         if allowed != self._allowed:
             self._allowed = allowed
             _limit_memory(allowed)
