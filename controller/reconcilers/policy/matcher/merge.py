@@ -9,7 +9,7 @@ from typing import Any
 
 from quiesce.controller.reconcilers.policy.matcher.match import Matcher
 from quiesce.controller.reconcilers.policy.matcher.pairing import Edges, Pairing
-from quiesce.controller.reconcilers.policy.matcher.values import canonical
+from quiesce.controller.reconcilers.policy.matcher.values import canonical, identical
 
 _SUBSET, _EXACT = Matcher(), Matcher(exact=True)
 _SUBSET_BUT_ZEROS = Matcher(zero_is_absent=True)
@@ -19,7 +19,7 @@ def merge(
     wanted: Any, live: Any, *, exact: bool = False, nullable: bool = False, parent: str = "", key: str = ""
 ) -> Any:
     """The new value of the field `parent.key`. A wanted `null` removes its field, unless `nullable`."""
-    if (_EXACT if exact else _SUBSET).matches(wanted, live, parent, key):
+    if identical(wanted, live) or (_EXACT if exact else _SUBSET).matches(wanted, live, parent, key):
         return live
     if isinstance(wanted, dict):
         return _merge_maps(wanted, live if isinstance(live, dict) else {}, exact, nullable, key)

@@ -53,6 +53,11 @@ def _amount(spelling: str) -> str | Decimal:
         return spelling
 
 
+def identical(one: Any, other: Any) -> bool:
+    """The usual case, settled in C. To `==` alone, `true` is `1`."""
+    return bool(one == other and _encode(one) == _encode(other))
+
+
 def canonical(value: Any) -> bytes:
     """Equal for two values exactly when they differ by no more than the order of keys and list items."""
     return _encode(_sorted(value))
