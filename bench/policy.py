@@ -30,6 +30,12 @@ Role = Kind("rbac.authorization.k8s.io/v1", "Role")
 VERBS = ["get", "list", "watch", "create", "update"]
 RULES = [{"apiGroups": [""], "resources": [name], "verbs": VERBS[:3]} for name in ("pods", "services")]
 
+NAMES = {
+    "plain": "",
+    "templated": "{{ .ObjectName | lower }}",
+    "with a lookup": '{{ (lookup "rbac.authorization.k8s.io/v1" "Role" "default" .ObjectName).metadata.name }}',
+}
+
 # For each shape: the live item, and what the definition asks of it.
 SHAPES: dict[str, Callable[[int], tuple[Any, Any]]] = {
     "environment variables": lambda n: ({"name": f"V{n}", "value": f"x{n}"},) * 2,
@@ -78,12 +84,12 @@ async def matcher() -> None:
 
 async def dryrun() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        for count, runs in ((3, 9), (1000, 3), (10_000, 1)):
+        for count, runs in ((3, 9), (1000, 3), (10_000, 3)):
             roles = (
                 Role.new(f"role-{n}", "default", rules=RULES[: 2 if n % 10 else 1]) for n in range(count)
             )
             Path(folder, "input.yaml").write_text("---\n".join(map(to_yaml, roles)))
-            for label, name in (("plain", ""), ("templated", "{{ .ObjectName | lower }}")):
+            for label, name in NAMES.items():
                 wanted = policy("bench", "default", Role.new(name, "default", rules=RULES), objectSelector={})
                 Path(folder, "policy.yaml").write_text(to_yaml(wanted))
                 arguments = "policy", "dryrun", "-p", "policy.yaml", "input.yaml"

@@ -6,9 +6,11 @@ from typing import Any
 import msgspec
 
 from quiesce.controller import NotServed, Object
-from quiesce.controller.reconcilers.policy import templates
 from quiesce.controller.reconcilers.policy.cluster import Unwatchable
 from quiesce.controller.reconcilers.policy.outcomes import DECODE_ERROR, Outcome, unresolved
+from quiesce.controller.reconcilers.policy.templates import is_template
+from quiesce.controller.reconcilers.policy.templates.render import Template
+from quiesce.controller.reconcilers.policy.templates.renderer import Renderer
 
 
 class Unresolved(Exception):
@@ -22,10 +24,8 @@ class Unresolved(Exception):
 class Definition:
     """Raises `Unresolved` if it does not name a kind, or its metadata has the wrong shape."""
 
-    def __init__(
-        self, source: dict[str, Any], index: int, policy: str, denied: frozenset[str] | None
-    ) -> None:
-        """`denied` lists the template functions that must fail. `None` leaves templates alone."""
+    def __init__(self, source: dict[str, Any], index: int, policy: str, renderer: Renderer | None) -> None:
+        """Without a `renderer`, templates are left alone."""
         self._index, self._policy = index, policy
         self.source = self.decode(source)
         if not (self.source.get("apiVersion") and self.source.get("kind")):
@@ -36,13 +36,9 @@ class Definition:
         self.api_version: str = self.source["apiVersion"]
         self.kind: str = self.source["kind"].strip()
         text = msgspec.json.encode(source).decode()
-        self.template = (
-            templates.Template(self.source, denied)
-            if denied is not None and templates.is_template(text)
-            else None
-        )
-        self.templated_name = bool(self.template) and templates.is_template(self.source.name)
-        self.templated_namespace = bool(self.template) and templates.is_template(self.source.namespace)
+        self.template = Template(self.source, renderer) if renderer and is_template(text) else None
+        self.templated_name = bool(self.template) and is_template(self.source.name)
+        self.templated_namespace = bool(self.template) and is_template(self.source.namespace)
         self.name = "" if self.templated_name else self.source.name.strip()
         self.namespace = "" if self.templated_namespace else self.source.namespace.strip()
         self.reads_object = bool(self.template and re.search(r"\bObject\b|[\s({][.$][\s)|}]", text))

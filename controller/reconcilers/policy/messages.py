@@ -7,12 +7,12 @@ from typing import Any
 import msgspec
 
 from quiesce.controller import Object
-from quiesce.controller.reconcilers.policy import templates
 from quiesce.controller.reconcilers.policy.cluster import FAILURES, Cluster
 from quiesce.controller.reconcilers.policy.compare import comparable, is_secret
 from quiesce.controller.reconcilers.policy.model import CustomMessage
 from quiesce.controller.reconcilers.policy.status import Status, conditions_of
 from quiesce.controller.reconcilers.policy.templates import TemplateError
+from quiesce.controller.reconcilers.policy.templates.renderer import Renderer
 
 
 def default_message(status: Status) -> str:
@@ -31,7 +31,7 @@ async def compliance_message(
     policy: Callable[[], Object],
     custom: CustomMessage,
     cluster: Cluster | None,
-    denied: frozenset[str],
+    renderer: Renderer,
     status: Status,
 ) -> str:
     """With a `cluster`, a custom message sees each related object in full."""
@@ -41,14 +41,14 @@ async def compliance_message(
     )
     if not source:
         return default
-    shown = msgspec.to_builtins({**policy(), "status": status})  # a copy, which the template may change
+    shown = msgspec.to_builtins({**policy(), "status": status})  # a copy, since the status shares its items
     if cluster and "relatedObjects" in source:
         for related in shown["status"].get("relatedObjects", ()):
             related["object"] = await _in_full(cluster, Object(related["object"]))
     try:
-        message = await templates.render_message(source, {"DefaultMessage": default, "Policy": shown}, denied)
+        message = await renderer.message(source, {"DefaultMessage": default, "Policy": shown})
     except TemplateError as error:
-        step = "parse custom template" if error.parsing else "execute"
+        step = "parse custom template" if error.stage == "unparsable" else "execute"
         return f"{default} (failure processing the custom message: failed to {step}: {error})"
     return message if message.startswith(f"{state}; ") else f"{state}; {message}"
 

@@ -1,9 +1,10 @@
 """Runs a dry run from its flags."""
 
+import gc
 import json
 import sys
 from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -20,6 +21,7 @@ from quiesce.controller.reconcilers.policy.model import Spec
 from quiesce.controller.reconcilers.policy.related import Inventory
 from quiesce.controller.reconcilers.policy.run import Options
 from quiesce.controller.reconcilers.policy.status import Reporter, Status
+from quiesce.controller.reconcilers.policy.templates.renderer import Renderer, open_workers
 
 if TYPE_CHECKING:
     from quiesce.controller import Client
@@ -43,9 +45,7 @@ async def evaluate(policy: Object, spec: Spec, cluster: Cluster, options: Option
     if failures := evaluation.failures:
         cause = failures[0] if len(failures) == 1 else f"[{', '.join(failures)}]"
         raise DryrunError("unable to complete the dryrun reconcile", cause)
-    describe = partial(
-        compliance_message, lambda: policy, spec.custom_message, None, options.denied_functions
-    )
+    describe = partial(compliance_message, lambda: policy, spec.custom_message, None, options.renderer)
     reporter = Reporter(policy.generation, spec.evaluation_interval, inventory, describe)
     reports = [report async for report in reporter.reports({}, evaluation)]
     options.log("evaluated", policy=policy.name, compliant=reports[-1].status["compliant"])
@@ -71,9 +71,10 @@ class Dryrun:
         """Print the report, and say whether every policy is compliant. Raises `DryrunError`."""
         policies = inputs.read_policies(self.policy)
         desired = self._desired(len(policies))
-        options = Options(self._log, full_diffs=self.full_diffs)
-        async with self._cluster() as cluster:
-            verdicts = [await evaluate(policy, spec, cluster, options) for policy, spec in policies]
+        with _rare_collections():
+            async with self._cluster() as cluster, open_workers() as pool:
+                options = Options(self._log, Renderer(pool), full_diffs=self.full_diffs)
+                verdicts = [await evaluate(policy, spec, cluster, options) for policy, spec in policies]
         if self.status_path:
             _save(self.status_path, "---\n".join(to_yaml(verdict.status) for verdict in verdicts), "status")
         if self.messages_path:
@@ -145,6 +146,17 @@ async def _connected() -> AsyncIterator["Client"]:
             yield client
     except QuiesceError as error:
         raise DryrunError("unable to use the cluster", error) from None
+
+
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """Nearly all that a run makes lives to its end, so the collector would walk it again and again in vain."""
+    usual = gc.get_threshold()
+    gc.set_threshold(200_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 def _save(path: Path, content: str, what: str, mode: str = "w") -> None:

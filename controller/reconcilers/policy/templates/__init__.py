@@ -1,15 +1,9 @@
-"""Go templates. Only `gotemplate` imports gotpl, and only a policy that has a template imports it."""
+"""Go templates. They run in worker processes, which the kernel holds to limits of time and memory.
 
-from typing import TYPE_CHECKING
-
-import lazy_loader
-
-if TYPE_CHECKING:
-    from quiesce.controller.reconcilers.policy.templates.render import Template as Template
-    from quiesce.controller.reconcilers.policy.templates.render import render_message as render_message
-else:
-    # gotpl costs `dryrun` more than a small policy does.
-    __getattr__, _, _ = lazy_loader.attach(__name__, submod_attrs={"render": ["Template", "render_message"]})
+In the controller:  render, renderer, lookups and encryption
+Between the two:    jobs
+In a worker:        worker, functions, rewrites, yamlv3, and the language itself in go and sprig
+"""
 
 TRUE = ("1", "t", "T", "true", "True", "TRUE")
 """What Go parses as true."""
@@ -22,11 +16,12 @@ def is_template(text: object) -> bool:
 class TemplateError(Exception):
     """A template cannot be parsed or run. `retry` if the cause may pass by itself."""
 
-    def __init__(self, message: str, *, parsing: bool = False, retry: bool = True) -> None:
+    def __init__(self, message: str, *, stage: str = "failed", retry: bool = True) -> None:
         super().__init__(message)
-        self.parsing = parsing
+        self.stage = stage
+        """A `state` of `Rendered`."""
         self.retry = retry
 
 
-class Skipped(BaseException):
-    """The template called `skipObject`. It is no `Exception`, so nothing on its way takes it for a failure."""
+class Skipped(Exception):
+    """The template called `skipObject`."""

@@ -8,6 +8,7 @@ from quiesce.controller import APIResource
 from quiesce.controller.reconcilers.policy.cluster import FAILURES
 from quiesce.controller.reconcilers.policy.reads import View
 from quiesce.controller.reconcilers.policy.secrecy import Secrets
+from quiesce.controller.reconcilers.policy.templates import TemplateError
 
 KEY_SECRET = "policy-encryption-key"
 _SECRETS = APIResource("secrets", "Secret", namespaced=True, api_version="v1")
@@ -44,14 +45,14 @@ class Keys:
             raise ValueError(f"{problem}: an AES key is 16, 24 or 32 bytes long")
         return cls(iv, keys)
 
-    def decrypt_all(self, text: str, secrets: Secrets) -> str:
-        """Raises `ValueError`."""
-
-        def decrypted(found: re.Match[str]) -> str:
-            secrets.add(plain := self._decrypt(found[1]))
-            return plain.replace("\n", "\\n")
-
-        return _ENCRYPTED.sub(decrypted, text)
+    def decrypt_all(self, text: str, secrets: Secrets) -> tuple[tuple[str, str], ...]:
+        """Each encrypted value in `text`, the longest first, and what replaces it. Raises `TemplateError`."""
+        plain = {found[0]: self._decrypt(found[1]) for found in _ENCRYPTED.finditer(text)}
+        for value in plain.values():
+            secrets.add(value)
+        return tuple(
+            (each, plain[each].replace("\n", "\\n")) for each in sorted(plain, key=len, reverse=True)
+        )
 
     def _decrypt(self, value: str) -> str:
         # Imported late: it costs `dryrun` more than a small policy does.
@@ -65,4 +66,4 @@ class Keys:
                 return (unpadder.update(padded) + unpadder.finalize()).decode()
             except ValueError:
                 continue
-        raise ValueError("decryption failed: the value is damaged, or was encrypted with another key")
+        raise TemplateError("decryption failed: the value is damaged, or was encrypted with another key")

@@ -1,185 +1,190 @@
-"""The functions that object templates have besides Sprig's. They run in the thread that renders."""
+"""The functions that object templates have besides Sprig's, and which functions a template may call."""
 
+from collections.abc import Callable
 from contextvars import ContextVar
-from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, NoReturn
 
-import anyio.from_thread
+from . import TRUE, Skipped, sprig, yamlv3
+from .go.builtins import BUILTINS
+from .go.calls import Callee
+from .go.jsontext import from_kubernetes, marshal
+from .go.values import GoError, List, Map, NilMap, runes
+from .jobs import Form, Lookup
+from .sprig import strings
+from .sprig.registry import Functions
 
-from quiesce.controller import NotServed, Object, Selector, parse_yaml
-from quiesce.controller.reconcilers.policy.reads import View
-from quiesce.controller.reconcilers.policy.secrecy import Secrets
-from quiesce.controller.reconcilers.policy.templates import TRUE, Skipped, budget
-from quiesce.controller.reconcilers.policy.templates.gotemplate import SPRIG, Dialect, Function, refuse
-from quiesce.controller.reconcilers.policy.yamltext import to_template_yaml
+FUNCTIONS = Functions()
+named = FUNCTIONS.named
 
-_CLAIM = ("cluster.open-cluster-management.io/v1alpha1", "ClusterClaim")
+_JSON = ("toJson", "toRawJson", "toPrettyJson", "fromJson")
+_ALIASES = {"base64enc": "b64enc", "base64dec": "b64dec", "toInt": "int"} | {
+    name.replace("Json", "JSON"): name
+    for plain in _JSON
+    for name in (plain, f"must{plain[0].upper()}{plain[1:]}")
+}
+# A name lookup would let a template send what it has read to any DNS server.
+_RISKY = ("env", "expandenv", "getHostByName")
 _ROLE = "node-role.kubernetes.io/"
+_INVALID = "the input is invalid"
+
+ask: ContextVar[Callable[[Lookup], bytes | str]] = ContextVar("ask")
+"""Has the controller read the cluster."""
 
 
-@dataclass
-class Rendering:
-    """What the functions of one rendering read through."""
-
-    view: View
-    secrets: Secrets
-    objects_read: int = 0
-
-    async def read(
-        self, api_version: str, kind: str, namespace: str, name: str, labels: Selector
-    ) -> list[Object]:
-        try:
-            resource = await self.view.cluster.resource(api_version, kind)
-        except NotServed:
-            raise LookupError("one or more API resources are not installed on the API server") from None
-        namespace = namespace if resource.namespaced else ""
-        if not name:
-            found = await self.view.list(resource, namespace, labels)
-        elif resource.namespaced and not namespace:
-            raise ValueError(f"a namespace is required to look up the {kind} {name}")
-        else:
-            found = [obj] if (obj := await self.view.get(resource, namespace, name)) else []
-        for obj in found:
-            self.secrets.add_object(obj)
-        return found
+def find(form: Form, denied: frozenset[str], name: str) -> Callee | None:
+    if name in _RISKY or name in denied:
+        return _refusal(name)
+    if form != "message":
+        if name in FUNCTIONS:
+            return None if name == "skipObject" and form == "raw" else FUNCTIONS[name]
+        name = _ALIASES.get(name, name)
+    return BUILTINS.get(name) or sprig.find(name)
 
 
-rendering: ContextVar[Rendering] = ContextVar("rendering")
+@cache
+def _refusal(name: str) -> Callee:
+    def refuse(*_: Any) -> NoReturn:
+        cause = "is considered a security risk" if name in _RISKY else "is not allowed"
+        raise GoError(f"use of denylisted template function: function '{name}' {cause}")
+
+    return refuse
 
 
-def lookup(api_version: str, kind: str, namespace: str, name: str, *selectors: str) -> dict[str, Any]:
+@named("lookup")
+def lookup(api_version: str, kind: str, namespace: str, name: str, *selectors: str) -> Map:
     if not (api_version and kind):
-        raise ValueError("the apiVersion and kind are required")
-    current, labels = rendering.get(), Selector.parse(",".join(filter(None, selectors)))
-    with budget.tracing(None):
-        found = anyio.from_thread.run(current.read, api_version, kind, namespace, name, labels)
-    current.objects_read += len(found) or 1
-    if current.objects_read > budget.MAX_OBJECTS_READ:
-        raise budget.Exhausted(f"it read more than {budget.MAX_OBJECTS_READ:,} objects")
-    return {"items": list(map(dict, found))} if not name else dict(found[0]) if found else {}
+        raise GoError("the apiVersion and kind are required")
+    selector = ",".join(filter(None, selectors))
+    answer = ask.get()(Lookup(*map(runes, (api_version, kind, namespace, name, selector))))
+    if isinstance(answer, str):
+        raise GoError(answer)
+    found: list[Map] = from_kubernetes(answer.decode())
+    return {"items": found} if not name else found[0] if found else NilMap()
 
 
-def _data(kind: str, namespace: str, name: str) -> dict[str, str]:
+def _data(kind: str, namespace: str, name: str) -> Map:
     if not (namespace and name):
-        raise ValueError("the namespace and name must be specified")
-    if not (found := lookup("v1", kind, namespace, name)):
-        raise LookupError(
-            f'failed to get the {kind} {name} from {namespace}: {kind.lower()}s "{name}" not found'
-        )
-    return found.get("data") or {}
+        raise GoError(f"{_INVALID}: namespace and name must be specified")
+    failed = "failed to get the secret" if kind == "Secret" else "failed getting the ConfigMap"
+    try:
+        if found := lookup("v1", kind, namespace, name):
+            return found.get("data") or NilMap()
+        raise GoError(f'{kind.lower()}s "{name}" not found')
+    except GoError as error:
+        raise GoError(f"{failed} {name} from {namespace}: {error}") from None
 
 
-def _value_from(kind: str) -> Function:
-    def value(namespace: str, name: str, key: str) -> str:
-        if not key:
-            raise ValueError("the key must be specified")
-        return _data(kind, namespace, name).get(key, "")
+def _value(kind: str, namespace: str, name: str, key: str) -> Any:
+    if not (namespace and name and key):
+        raise GoError(f"{_INVALID}: namespace, name, and key must be specified")
+    return _data(kind, namespace, name).get(key, "")
 
+
+@named("fromConfigMap")
+def from_config_map(namespace: str, name: str, key: str) -> Any:
+    return _value("ConfigMap", namespace, name, key)
+
+
+@named("fromSecret")
+def from_secret(namespace: str, name: str, key: str) -> Any:
+    return _value("Secret", namespace, name, key)
+
+
+@named("copyConfigMapData")
+def copy_config_map(namespace: str, name: str) -> str:
+    return marshal(_data("ConfigMap", namespace, name))
+
+
+@named("copySecretData")
+def copy_secret(namespace: str, name: str) -> str:
+    return marshal(_data("Secret", namespace, name))
+
+
+def _claim(name: str) -> str | None:
+    if not name:
+        raise GoError("a claim name must be provided")
+    if not (claim := lookup("cluster.open-cluster-management.io/v1alpha1", "ClusterClaim", "", name)):
+        return None
+    if not isinstance(spec := claim.get("spec"), dict):
+        raise GoError(f"unexpected ClusterClaim format: {name}")
+    return str(spec.get("value", ""))
+
+
+@named("fromClusterClaim")
+def from_cluster_claim(name: str) -> str:
+    if (value := _claim(name)) is None:
+        raise GoError(f'clusterclaims.cluster.open-cluster-management.io "{name}" not found')
     return value
 
 
-def _copy_of(kind: str) -> Function:
-    def copy(namespace: str, name: str) -> object:
-        return SPRIG["toRawJson"](_data(kind, namespace, name))
-
-    return copy
+@named("lookupClusterClaim")
+def lookup_cluster_claim(name: str) -> str:
+    return _claim(name) or ""
 
 
-def _cluster_claim(*, required: bool) -> Function:
-    def value(name: str) -> object:
-        if not name:
-            raise ValueError("a claim name must be provided")
-        claim = Object(lookup(*_CLAIM, "", name))
-        if required and not claim:
-            raise LookupError(f'clusterclaims.cluster.open-cluster-management.io "{name}" not found')
-        return claim.at("spec", "value", default="")
-
-    return value
-
-
-def _nodes_with_exact_roles(*roles: str) -> dict[str, Any]:
-    wanted = [_ROLE + role.strip() for role in roles if role.strip()]
-    if not wanted:
-        raise ValueError("at least one role must be specified")
+@named("getNodesWithExactRoles")
+def nodes_with_exact_roles(*roles: str) -> dict[str, List]:
+    if not any(roles):
+        raise GoError(f"{_INVALID}: at least one name must be specified")
+    wanted = [_ROLE + role for role in roles if role]
     allowed = {*wanted, f"{_ROLE}worker"}
     return {
         "items": [
             node
             for node in lookup("v1", "Node", "", "", *wanted)["items"]
-            if all(label in allowed for label in Object(node).labels if label.startswith(_ROLE))
+            if all(label in allowed for label in node["metadata"]["labels"] if label.startswith(_ROLE))
         ]
     }
 
 
-def _skip_object(skip: bool = True) -> str:
-    if skip:
+@named("hasNodesWithExactRoles")
+def has_nodes_with_exact_roles(*roles: str) -> bool:
+    return bool(nodes_with_exact_roles(*roles)["items"])
+
+
+@named("skipObject")
+def skip_object(*skip: bool) -> str:
+    if len(skip) > 1:
+        raise GoError(f"expected one optional boolean argument but received {len(skip)} arguments")
+    if all(skip):
         raise Skipped
     return ""
 
 
-def _to_bool(text: str) -> bool:
+@named("toBool")
+def to_bool(text: str) -> bool:
     return text in TRUE
 
 
-def _to_literal(text: str) -> str:
+@named("toLiteral")
+def to_literal(text: str) -> str:
     if "\n" in text:
-        raise ValueError("new lines are not allowed in the string passed to the toLiteral function")
+        raise GoError("new lines are not allowed in the string passed to the toLiteral function")
     return text
 
 
-def _indent(spaces: int, text: str) -> str:
-    return str(SPRIG["indent"](spaces, text)).strip()
+@named("indent")
+def indent(spaces: int, text: str) -> str:
+    return strings.trim(strings.indent(spaces, text))
 
 
-def _from_yaml(text: str) -> object:
-    return next(iter(parse_yaml(text, "yaml")), None)
+@named("autoindent")
+def autoindent(text: str) -> NoReturn:
+    """`rewrite` replaces it where it closes an action."""
+    raise GoError("an unexpected error occurred where autoindent could not be processed")
 
 
-def _to_yaml(value: object) -> str:
-    return to_template_yaml(value).removesuffix("\n")
+@named("protect")
+def protect(text: str) -> NoReturn:
+    raise GoError("the protect template function is not enabled in this mode")
 
 
-def _autoindent(*_: object) -> str:
-    raise ValueError("autoindent must be the last function of a one-line action")
+@named("toYaml", "toYAML")
+def to_yaml(value: Any) -> str:
+    return yamlv3.dump(value).removesuffix("\n")
 
 
-_JSON = ("toJson", "toRawJson", "toPrettyJson", "fromJson")
-_FUNCTIONS: dict[str, Function] = {
-    **SPRIG,
-    **{
-        name.replace("Json", "JSON"): SPRIG[name]
-        for plain in _JSON
-        for name in (plain, f"must{plain[0].upper()}{plain[1:]}")
-    },
-    "lookup": lookup,
-    "fromConfigMap": _value_from("ConfigMap"),
-    "fromSecret": _value_from("Secret"),
-    "copyConfigMapData": _copy_of("ConfigMap"),
-    "copySecretData": _copy_of("Secret"),
-    "fromClusterClaim": _cluster_claim(required=True),
-    "lookupClusterClaim": _cluster_claim(required=False),
-    "getNodesWithExactRoles": _nodes_with_exact_roles,
-    "hasNodesWithExactRoles": lambda *roles: bool(_nodes_with_exact_roles(*roles)["items"]),
-    "base64enc": SPRIG["b64enc"],
-    "base64dec": SPRIG["b64dec"],
-    "toInt": SPRIG["int"],
-    "toBool": _to_bool,
-    "toLiteral": _to_literal,
-    "indent": _indent,
-    "autoindent": _autoindent,
-    "protect": refuse("protect"),
-    **dict.fromkeys(("toYAML", "toYaml"), _to_yaml),
-    **dict.fromkeys(("fromYAML", "fromYaml"), _from_yaml),
-}
-
-
-@cache
-def dialect(*, raw: bool, denied: frozenset[str]) -> Dialect:
-    skipping = {} if raw else {"skipObject": _skip_object}
-    return Dialect("tmpl", _FUNCTIONS | skipping | {name: refuse(name) for name in denied})
-
-
-@cache
-def message_dialect(denied: frozenset[str]) -> Dialect:
-    return Dialect("custom-msg", SPRIG | {name: refuse(name) for name in denied})
+@named("fromYaml", "fromYAML")
+def from_yaml(text: str) -> Any:
+    return next(iter(yamlv3.load(text)), None)

@@ -1,21 +1,23 @@
-"""Renders definitions, raw templates and custom messages, in a thread so that the event loop goes on."""
+"""Renders a definition or a raw template, and words its errors as upstream does."""
 
 import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import anyio.to_thread
+import msgspec
 
-from quiesce.controller import ManifestError, Object
+from quiesce.controller import Object
 from quiesce.controller.reconcilers.policy.compare import is_secret
 from quiesce.controller.reconcilers.policy.reads import View
 from quiesce.controller.reconcilers.policy.secrecy import HIDDEN, Secrets
-from quiesce.controller.reconcilers.policy.templates import TemplateError, functions
-from quiesce.controller.reconcilers.policy.templates.encryption import Keys
-from quiesce.controller.reconcilers.policy.templates.gotemplate import SPRIG, Struct
-from quiesce.controller.reconcilers.policy.templates.rewrites import rewrite
-from quiesce.controller.reconcilers.policy.yamltext import only_document, to_template_yaml
+
+from . import TemplateError
+from .encryption import Keys
+from .go.jsontext import marshal
+from .jobs import Source
+from .lookups import Lookups
+from .renderer import Renderer
 
 _HOLDS_SECRET = re.compile(r"""kind["']?:\s*["']?Secret\b""")
 
@@ -25,43 +27,36 @@ class Template:
     """An `objectDefinition`, or the text of `object-templates-raw`."""
 
     source: Object | str
-    denied: frozenset[str]
+    renderer: Renderer
 
     async def render(self, context: dict[str, Any], view: View, keys: Keys | None, secrets: Secrets) -> Any:
         """The rendered text, parsed. Raises `TemplateError` or `Skipped`."""
-        token = functions.rendering.set(functions.Rendering(view, secrets))
+        source = self._plain
         try:
-            return await anyio.to_thread.run_sync(self._render, Struct(context), keys, secrets)
+            if keys:
+                source = msgspec.structs.replace(source, decrypted=keys.decrypt_all(source.text, secrets))
+            return await self.renderer.run(source, context, Lookups(view, secrets))
         except TemplateError as error:
-            step = "parse the template JSON string" if error.parsing else "resolve the template"
-            message = f"failed to {step} {self._quoted()}: {secrets.scrub(str(error))}"
-            raise TemplateError(message, retry=error.retry) from None
-        finally:
-            functions.rendering.reset(token)
+            raise TemplateError(
+                f"{self._failure(error)}: {secrets.scrub(str(error))}", retry=error.retry
+            ) from None
 
     @cached_property
-    def _text(self) -> str:
-        return rewrite(self.source if isinstance(self.source, str) else to_template_yaml(self.source))
+    def _plain(self) -> Source:
+        if isinstance(self.source, str):
+            return Source("raw", self.source, self.renderer.denied)
+        return Source("definition", msgspec.json.encode(self.source).decode(), self.renderer.denied)
 
-    def _render(self, context: Struct, keys: Keys | None, secrets: Secrets) -> Any:
-        dialect = functions.dialect(raw=isinstance(self.source, str), denied=self.denied)
-        try:
-            text = keys.decrypt_all(self._text, secrets) if keys else self._text
-        except ValueError as error:
-            raise TemplateError(str(error)) from None
-        try:
-            return only_document(dialect.execute(text, context))
-        except ManifestError as error:
-            raise TemplateError(f"its output is not valid {error}") from None
+    def _failure(self, error: TemplateError) -> str:
+        if error.stage == "not YAML":
+            return "failed to convert the resolved template to JSON"
+        step = "parse the template JSON string" if error.stage == "unparsable" else "resolve the template"
+        return f"failed to {step} {self._quoted}"
 
+    @cached_property
     def _quoted(self) -> str:
         """The template as errors show it. They travel in events, so a Secret's own values stay out."""
         if isinstance(self.source, str):
             return HIDDEN if _HOLDS_SECRET.search(self.source) else self.source
         hidden = self.source.keys() & {"data", "stringData"} if is_secret(self.source) else ()
-        return str(SPRIG["toJson"](self.source | dict.fromkeys(hidden, HIDDEN)))
-
-
-async def render_message(source: str, context: dict[str, Any], denied: frozenset[str]) -> str:
-    """Raises `TemplateError`."""
-    return await anyio.to_thread.run_sync(functions.message_dialect(denied).execute, source, Struct(context))
+        return marshal(self.source | dict.fromkeys(hidden, HIDDEN))

@@ -3,7 +3,8 @@
 import re
 
 _TYPED = re.compile(r"\|\s*(?:toInt|toBool|toLiteral)\b|copyConfigMapData|copySecretData")
-_QUOTED = re.compile(r":(?:[ \t]+[|>][-+]?)?\s+'(\{\{(?:[^'\n]|'')*\}\})'")
+_ACTION = r"""\{\{(?:"(?:[^"\\\n]|\\.)*"|`[^`\n]*`|\|\s++(?=toInt|toBool|toLiteral)|(?!\}\}).)*+\}\}"""
+_QUOTED = re.compile(rf":(?:[ \t]+[|>][-+]?)?\s+'(?=\{{\{{)((?>(?:[^'\n]|'')*?{_ACTION})+)'(?!')")
 # The action must be the whole block: no line after it is indented as far.
 _BLOCK = re.compile(r":[ \t]+[|>][-+]?[ \t]*\n( +)(\{\{.*\}\})[ \t]*$(?!(?:\n *)*\n\1 *\S)", re.MULTILINE)
 _AUTOINDENT = re.compile(r"\| *autoindent(?= *-?\}\})")

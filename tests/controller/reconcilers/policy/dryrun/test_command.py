@@ -197,10 +197,11 @@ def test_a_terminal_gets_colour_but_no_escape_from_a_file(save, flags):
     assert b"\\x1b[2J" in printed
 
 
-def test_a_template_without_the_extra_names_the_extra(save):
-    program = "import sys; sys.modules['gotpl'] = None; import quiesce.controller.cli.__main__"
-    arguments = ["policy", "dryrun", "-p", save("policy.yaml", policy(raw="{{ list }}"))]
-    done = subprocess.run([sys.executable, "-c", program, *arguments], input=b"", capture_output=True)
+def test_a_template_without_the_extra_names_the_extra(save, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['re2'] = None")
+    command = [*PROGRAM, "-p", save("policy.yaml", policy(raw="{{ regexFind `a` `b` }}"))]
+    environment = os.environ | {"PYTHONPATH": str(tmp_path)}
+    done = subprocess.run(command, input=b"", capture_output=True, env=environment)
     assert (done.returncode, done.stderr.count(b"\n")) == (1, 1)
     assert b"with the extra [policy]" in done.stderr
 

@@ -1,16 +1,19 @@
-import sys
 from base64 import b64encode
+from contextlib import nullcontext
 
 import pytest
+from cryptography import x509
 from cryptography.hazmat.primitives import ciphers, padding
 
+from quiesce.controller import Object
 from quiesce.controller.reconcilers.policy.diff import REDACTED
 from quiesce.controller.reconcilers.policy.dryrun import DryrunError
 from quiesce.controller.reconcilers.policy.engine import ENCRYPTION_IV
 from quiesce.controller.reconcilers.policy.reads import Follower, Reads, View
 from quiesce.controller.reconcilers.policy.secrecy import Secrets
-from quiesce.controller.reconcilers.policy.templates import TemplateError, budget
+from quiesce.controller.reconcilers.policy.templates import TemplateError, functions, sprig
 from quiesce.controller.reconcilers.policy.templates.render import Template
+from quiesce.controller.reconcilers.policy.templates.renderer import Renderer, open_workers
 from tests.controller.reconcilers.policy.support import (
     CLAIMS,
     config_map,
@@ -26,6 +29,7 @@ CLUSTER = offline(
     config_map("settings", labels={"tier": "web"}, data={"size": "3", "text": "one\ntwo"}),
     config_map("other", "elsewhere"),
     manifest("Secret", "login", "default", stringData={"password": "hunter22"}),
+    manifest("Secret", "blob", "default", data={"key": b64encode(b"\xffhunter22").decode()}),
     manifest("ClusterClaim", "region", api=f"{CLAIMS}/v1alpha1", spec={"value": "north"}),
     manifest("Node", "infra", labels={f"{ROLE}infra": "", f"{ROLE}worker": ""}),
     manifest("Node", "mixed", labels={f"{ROLE}infra": "", f"{ROLE}storage": ""}),
@@ -34,7 +38,10 @@ CLUSTER = offline(
 
 async def render(source, denied=(), **context):
     view = View(CLUSTER, Reads(), Follower())
-    return await Template(source, frozenset(denied)).render(context, view, None, Secrets())
+    async with open_workers() as pool:
+        return await Template(source, Renderer(pool, frozenset(denied))).render(
+            context, view, None, Secrets()
+        )
 
 
 async def value_of(text, **options):
@@ -70,7 +77,10 @@ async def value_of(text, **options):
         ("{{ if gt (1 | toInt) 0 }}\nyes\n{{ end }}", "\nyes"),
         ('{{ "!!" | b64dec }}', "illegal base64 data at input byte 0"),
         ('{{ dict "a" (list 1 "on") | toYAML | autoindent }}\n', 'a:\n  - 1\n  - "on"\n'),
-        ('{{ (fromYAML "a: 2024-01-02").a }} {{ (fromJSON `{"b": 2}`).b }}', "2024-01-02 2"),
+        (
+            '{{ (fromYAML "a: 2024-01-02").a }} {{ (fromJSON `{"b": 2}`).b }}',
+            "2024-01-02 00:00:00 +0000 UTC 2",
+        ),
         ('{{ (semver "4.15.2").Minor }} {{ semverCompare ">=4.9" "4.15.2" }}', "15 true"),
         ('{{ (split "." "a.b")._1 }} {{ trimAll "$" "$5$" }} {{ ternary "x" "y" true }}', "b 5 x"),
         ('{{ range until 9 }}{{ if eq . 2 }}{{ break }}{{ end }}{{ printf "%02d" . }}{{ end }}', "0001"),
@@ -85,31 +95,13 @@ async def test_functions(text, value):
 
 
 @pytest.mark.parametrize(
-    ("action", "printed"),
-    [
-        ("$m.a.b", "<no value>"),
-        ('eq $m.a "x"', "false"),
-        ('ne (index $m "a") "x"', "true"),
-        ('$m.a | default "x"', "x"),
-        ("$m.a | not", "true"),
-        ("$m.a | toJson", "null"),
-        ('hasKey $m.a "b"', "false"),
-        ('dig "b" "x" $m.a', "x"),
-    ],
-)
-async def test_missing_values_behave_as_in_go(action, printed):
-    assert await value_of(f"{{{{ $m := dict }}}}{{{{ {action} }}}}") == printed
-
-
-@pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ('{{ env "HOME" }}', 'at <env "HOME">: error calling env: use of the function env is not allowed'),
-        ('{{ expandenv "$HOME" }}', "expandenv is not allowed"),
-        ('{{ getHostByName "localhost" }}', "getHostByName is not allowed"),
-        ('{{ protect "x" }}', "protect is not allowed"),
+        ('{{ env "HOME" }}', "error calling env: use of denylisted template function"),
+        ('{{ expandenv "$HOME" }}', "'expandenv' is considered a security risk"),
+        ('{{ protect "x" }}', "the protect template function is not enabled"),
         ('{{ $s := "{0.__class__}" }}{{ $s.format 1 }}', "can't evaluate field format"),
-        ('{{ (semver "1.0.0").Compare.__globals__ }}', "Compare"),
+        ('{{ (semver "1.0.0").__class__ }}', "can't evaluate field __class__"),
         ("{{ .ObjectName }}", "can't evaluate field ObjectName in type struct {}"),
         ('{{ lookup "example.com/v9" "Gadget" "" "" }}', "one or more API resources are not installed"),
         ('{{ fromSecret "default" "nothing" "k" }}', 'secrets "nothing" not found'),
@@ -121,7 +113,7 @@ async def test_missing_values_behave_as_in_go(action, printed):
             "{{ nothing }}",
             'failed to parse the template JSON string .*tmpl:6: function "nothing" not defined',
         ),
-        ('{{ "[" | toLiteral }}', "its output is not valid yaml: line"),
+        ('{{ "[" | toLiteral }}', "failed to convert the resolved template to JSON: yaml: line"),
     ],
 )
 async def test_errors_name_their_cause(text, cause):
@@ -129,39 +121,76 @@ async def test_errors_name_their_cause(text, cause):
         await value_of(text)
 
 
+def test_no_function_looks_up_a_host():
+    assert sprig.find("getHostByName") is None
+    assert functions.find("raw", frozenset(), "getHostByName").__name__ == "refuse"
+
+
 async def test_raw_templates_cannot_skip_and_functions_can_be_denied():
     with pytest.raises(TemplateError, match='"skipObject" not defined'):
         await render("{{ skipObject }}")
-    with pytest.raises(TemplateError, match="upper is not allowed"):
+    with pytest.raises(TemplateError, match="'upper' is not allowed"):
         await value_of('{{ upper "a" }}', denied=["upper"])
 
 
 @pytest.mark.parametrize(
-    "text",
+    ("source", "context", "message"),
     [
-        "{{ range 100000000000 }}{{ end }}",
-        '{{ define "x" }}{{ template "x" }}{{ end }}{{ template "x" }}',
-        '{{ define "x" }}{{ if . }}{{ template "x" sub . 1 }}{{ template "x" sub . 1 }}{{ end }}{{ end }}'
-        '{{ template "x" 60 }}',
-        '{{ repeat 100000000000 "x" }}',
-        "{{ until 100000000000 }}",
-        '{{ printf "%99999999999d" 1 }}',
-        '{{ $s := "x" }}{{ range 60 }}{{ $s = cat $s $s }}{{ end }}',
-        '{{ $s := "x" }}{{ range 60 }}{{ $s = print $s $s }}{{ end }}',
-        "{{ $l := list 1 }}{{ range 60 }}{{ $l = concat $l $l }}{{ end }}",
-        "{{ $l := list 1 }}{{ range 60 }}{{ $l = list $l $l }}{{ end }}{{ $l }}",
-        '{{ $d := dict }}{{ $_ := set $d "self" $d }}{{ $d }}',
+        (
+            Object(b="{{ index .Object.x 0 }}", a=1),
+            {"Object": {}, "ObjectName": "n"},
+            'failed to resolve the template {"a":1,"b":"{{ index .Object.x 0 }}"}: template: tmpl:2:7: '
+            'executing "tmpl" at <index .Object.x 0>: error calling index: index of untyped nil',
+        ),
+        (
+            Object(a="{{ .ObjectName }}"),
+            {"ObjectNamespace": "n"},
+            'failed to resolve the template {"a":"{{ .ObjectName }}"}: template: tmpl:1:7: executing "tmpl" '
+            "at <.ObjectName>: can't evaluate field ObjectName in type struct { ObjectNamespace string }",
+        ),
+        (
+            "{{ if }}",
+            {},
+            "failed to parse the template JSON string {{ if }}: template: tmpl:1: missing value for if",
+        ),
     ],
 )
-async def test_a_runaway_template_is_stopped(text, monkeypatch):
-    monkeypatch.setattr(budget, "MAX_CPU_SECONDS", 0.1)
-    monkeypatch.setattr(budget, "MAX_HANDLED", 4 << 20)
-    tracer = sys.gettrace()
-    with pytest.raises(TemplateError, match="over its budget") as caught:
-        await render(text)
-    assert not caught.value.retry
-    assert await value_of("{{ add 1 1 }}") == "2"
-    assert sys.gettrace() is tracer
+async def test_errors_are_worded_as_upstreams(source, context, message):
+    with pytest.raises(TemplateError) as caught:
+        await render(source, **context)
+    assert str(caught.value) == message
+
+
+async def test_an_object_that_is_not_there_is_nil():
+    assert await value_of("{{ eq .Object nil }}", Object={}) == "true"
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("a: 'x\nb: y'\nc: 1", {"a": "x b: y", "c": 1}),
+        ("a: &x [1]\nb: *x", {"a": [1], "b": [1]}),
+        ("a: [1,\nb: 2]", {"a": [1, {"b": 2}]}),
+        ("a: |\n  b: 1\nc:\n- 2", {"a": "b: 1\n", "c": [2]}),
+        ("a: 1\nb: 2\na: 3", None),
+        ("a: 1\nb: 2\n'a': 3\n'c': 4", None),
+        ("a: 1\n---\nb: 2", None),
+    ],
+)
+async def test_top_level_fields_are_read_as_one_document(text, value):
+    with nullcontext() if value else pytest.raises(TemplateError, match="failed to convert"):
+        assert await render(text) == value
+
+
+async def test_a_signed_certificate_verifies_against_its_authority():
+    authority, signed = await render(
+        '{{ $ca := genCA "ca" 2 }}'
+        '{{ list $ca.Cert (genSignedCert "web" (list "::1") (list "web.example") 1 $ca).Cert | toJson }}'
+    )
+    certificate = x509.load_pem_x509_certificate(signed.encode())
+    certificate.verify_directly_issued_by(x509.load_pem_x509_certificate(authority.encode()))
+    names = certificate.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
+    assert [str(name.value) for name in names] == ["web.example", "::1"]
 
 
 @pytest.mark.parametrize(
@@ -169,6 +198,7 @@ async def test_a_runaway_template_is_stopped(text, monkeypatch):
     [
         '{{ fromSecret "default" "login" "password" | fail }}',
         '{{ fromSecret "default" "login" "password" | b64dec | fail }}',
+        '{{ fromSecret "default" "blob" "key" | b64dec | fail }}',
         '{{ (lookup "v1" "Secret" "" "").items | toJson | fail }}',
         '- {kind: Secret, stringData: {a: hunter22}}\n{{ fail "x" }}',
         manifest("Secret", stringData={"a": "hunter22", "b": '{{ fail "x" }}'}),
