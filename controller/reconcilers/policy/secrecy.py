@@ -6,7 +6,6 @@ from contextlib import suppress
 
 from quiesce.controller import Object
 from quiesce.controller.reconcilers.policy.compare import is_secret, with_data
-from quiesce.controller.reconcilers.policy.templates.go.values import runes, to_text
 
 HIDDEN = "[redacted]"
 _SHORTEST = 4
@@ -32,7 +31,8 @@ class Secrets:
             for value in data.values() if isinstance(data, dict) else ():
                 self.add(str(value))
                 with suppress(ValueError):
-                    self.add(runes(to_text(b64decode(str(value)))))
+                    # Of binary data, a message would show the runs that are text.
+                    self._values.update(b64decode(str(value)).decode(errors="replace").split("\ufffd"))
 
     def scrub(self, message: str) -> str:
         parts = {part.strip() for value in self._values for part in (value, *value.splitlines())}

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from quiesce.controller import Object
-from quiesce.controller.reconcilers.policy.reads import Follower, Reads, View
+from quiesce.controller.reconcilers.policy.reads import View
 from quiesce.controller.reconcilers.policy.secrecy import Secrets
 from quiesce.controller.reconcilers.policy.templates import TemplateError
 from quiesce.controller.reconcilers.policy.templates.go.values import runes, to_text
@@ -75,7 +75,7 @@ def run_program(asked, kubeconfig):
 
 async def ask_quiesce(asked):
     """Through the same calls and workers as a policy. `TZ` must be UTC."""
-    view = View(offline(*OBJECTS), Reads(), Follower())
+    view = View(offline(*OBJECTS))
 
     async def render(form, source):
         if form == "message":

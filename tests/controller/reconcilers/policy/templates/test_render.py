@@ -9,7 +9,7 @@ from quiesce.controller import Object
 from quiesce.controller.reconcilers.policy.diff import REDACTED
 from quiesce.controller.reconcilers.policy.dryrun import DryrunError
 from quiesce.controller.reconcilers.policy.engine import ENCRYPTION_IV
-from quiesce.controller.reconcilers.policy.reads import Follower, Reads, View
+from quiesce.controller.reconcilers.policy.reads import View
 from quiesce.controller.reconcilers.policy.secrecy import Secrets
 from quiesce.controller.reconcilers.policy.templates import TemplateError, functions, sprig
 from quiesce.controller.reconcilers.policy.templates.render import Template
@@ -37,7 +37,7 @@ CLUSTER = offline(
 
 
 async def render(source, denied=(), **context):
-    view = View(CLUSTER, Reads(), Follower())
+    view = View(CLUSTER)
     async with open_workers() as pool:
         return await Template(source, Renderer(pool, frozenset(denied))).render(
             context, view, None, Secrets()

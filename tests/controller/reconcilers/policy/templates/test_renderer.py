@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from quiesce.controller.reconcilers.policy.reads import Follower, Reads, View
+from quiesce.controller.reconcilers.policy.reads import View
 from quiesce.controller.reconcilers.policy.secrecy import Secrets
 from quiesce.controller.reconcilers.policy.templates import TemplateError, lookups
 from quiesce.controller.reconcilers.policy.templates import renderer as rendering
@@ -23,9 +23,7 @@ async def pool(monkeypatch):
 
 
 def render(template, cluster=None, secrets=None, **context):
-    return template.render(
-        context, View(cluster or offline(), Reads(), Follower()), None, secrets or Secrets()
-    )
+    return template.render(context, View(cluster or offline()), None, secrets or Secrets())
 
 
 @pytest.mark.parametrize(
