@@ -117,11 +117,6 @@ def dryrun(
     except DryrunError as error:
         print(f"Error: {harmless(str(error))}", file=sys.stderr)
         raise typer.Exit(FAILED) from None
-    except ModuleNotFoundError:  # Only a policy with a template imports the extra.
-        from quiesce.controller.runtime.loading import BUILT_IN, require_extra
-
-        require_extra("policy", BUILT_IN["policy"])
-        raise
     if not compliant:
         sys.stdout.flush()
         print("Error: policy is NonCompliant", file=sys.stderr)

@@ -36,7 +36,7 @@ def baseline(tenant: str) -> Object:
 
 class Policies(Scene):
     title = "policies compliant"
-    libraries = ("gotpl",)
+    libraries = ("bcrypt", "re2")
 
     @asynccontextmanager
     async def stage(self) -> AsyncIterator[None]:

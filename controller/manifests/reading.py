@@ -11,9 +11,9 @@ import os
 import re
 import sys
 from base64 import b64decode
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import yaml
 
@@ -23,6 +23,8 @@ MAX_BYTES = 256 * 1024 * 1024
 MAX_DEPTH = 100
 MAX_ALIASED = 16 * 1024 * 1024
 """About how many bytes of memory the aliases of one file may expand to."""
+
+Respell: TypeAlias = Callable[[str, Any], Any]
 
 _NODE_SIZE = 64
 _TAG = "tag:yaml.org,2002:"
@@ -64,9 +66,13 @@ def read_manifests(path: str | os.PathLike[str]) -> list[dict[str, Any]]:
     return [obj for line, document in _documents(data, name) for obj in _objects(document, name, line)]
 
 
-def parse_yaml(data: str | bytes, name: str) -> list[Any]:
-    """The non-empty documents of a YAML or JSON text. `name` is what errors call it."""
-    return [document for _, document in _documents(data, name)]
+def parse_yaml(data: str | bytes, name: str, *, respell: Respell | None = None) -> list[Any]:
+    """The non-empty documents of a YAML or JSON text. `name` is what errors call it.
+
+    For another dialect, `respell` gets each unquoted scalar that may not be text, and what kubectl makes of
+    it, and returns its value.
+    """
+    return [document for _, document in _documents(data, name, respell)]
 
 
 def _objects(document: Any, name: str, line: int) -> Iterator[dict[str, Any]]:
@@ -91,7 +97,7 @@ def _objects(document: Any, name: str, line: int) -> Iterator[dict[str, Any]]:
         yield document
 
 
-def _documents(data: str | bytes, name: str) -> list[tuple[int, Any]]:
+def _documents(data: str | bytes, name: str, respell: Respell | None = None) -> list[tuple[int, Any]]:
     """Each non-empty document, with the line that it starts on."""
     if len(data) > MAX_BYTES:
         raise ManifestError(name, None, f"larger than {MAX_BYTES >> 20} MiB")
@@ -102,18 +108,19 @@ def _documents(data: str | bytes, name: str) -> list[tuple[int, Any]]:
         raise ManifestError(name, line, f"not valid {error.encoding.upper()}") from error
     # Files joined with `cat` have a byte order mark each.
     text = text.removeprefix("\ufeff").replace("\n\ufeff", "\n")
+    scalar = (lambda spelling: respell(spelling, _scalar(spelling))) if respell else _scalar
     try:
-        documents = list(_json_documents(text))
+        documents = list(_json_documents(text, scalar))
     except (ValueError, RecursionError):
         # The YAML parser also takes nearly all JSON, and names the line of every fault.
-        documents = _YamlReader(text, name).documents()
+        documents = _YamlReader(text, name, scalar).documents()
     return [(line, document) for line, document in documents if document is not None]
 
 
-def _json_documents(text: str) -> Iterator[tuple[int, Any]]:
+def _json_documents(text: str, scalar: Callable[[str], Any]) -> Iterator[tuple[int, Any]]:
     """JSON that YAML cannot read: objects one after another, and escaped surrogate pairs."""
     decoder = json.JSONDecoder(
-        object_pairs_hook=_json_object, parse_float=_scalar, parse_int=_scalar, parse_constant=int
+        object_pairs_hook=_json_object, parse_float=scalar, parse_int=scalar, parse_constant=int
     )
     line, start, end = 1, 0, 0
     while (space := _SPACE.match(text, end)) and space.end() < len(text):
@@ -161,7 +168,8 @@ def _scalar(text: str) -> Any:
 class _YamlReader:
     """Builds values from libyaml's events, so that a limit applies before the memory is spent."""
 
-    def __init__(self, text: str, name: str) -> None:
+    def __init__(self, text: str, name: str, scalar: Callable[[str], Any]) -> None:
+        self._unquoted = scalar
         self._text = text
         self._name = name
         self._anchors: dict[str, tuple[Any, int]] = {}
@@ -234,7 +242,7 @@ class _YamlReader:
     def _scalar(self, event: yaml.ScalarEvent) -> Any:
         try:
             if event.tag is None or event.tag.removeprefix(_TAG) in ("int", "float", "bool", "null"):
-                return _scalar(event.value)
+                return self._unquoted(event.value)
             return b64decode(event.value).decode() if event.tag == f"{_TAG}binary" else event.value
         except ValueError as error:
             raise self._error(event, str(error)) from error
@@ -253,7 +261,7 @@ class _YamlReader:
             if type(key) is not str:
                 if isinstance(key, dict | list | None):
                     raise self._error(event, "a key must be text; a value that starts with {{ needs quotes")
-                key = json.dumps(key)
+                key = json.dumps(key) if isinstance(key, int | float) else getattr(event, "value", "")
             if key in own:
                 raise self._error(event, f"the key {json.dumps(key)} is repeated")
             own[key] = value

@@ -16,7 +16,7 @@ BUILT_IN = {
     "ipam": (),
     "nodeclass": ("aiobotocore",),
     "classifier": ("lupa", "cel_expr_python"),
-    "policy": ("gotpl",),
+    "policy": ("bcrypt", "re2"),
 }
 """Each built-in controller, and the libraries that the extra of the same name brings."""
 

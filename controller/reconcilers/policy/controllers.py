@@ -22,6 +22,7 @@ from quiesce.controller.reconcilers.policy.resources import StoredPolicy
 from quiesce.controller.reconcilers.policy.run import Options
 from quiesce.controller.reconcilers.policy.session import EVALUATION_SECONDS, EVALUATIONS, Session, inputs_of
 from quiesce.controller.reconcilers.policy.status import MAX_TEMPLATES
+from quiesce.controller.reconcilers.policy.templates.renderer import Renderer, open_workers
 from quiesce.metrics import Gauge
 
 CRD = f"configurationpolicies.{GROUP}"
@@ -106,7 +107,7 @@ async def reconcile(policy: StoredPolicy, ctx: Context) -> Result:
     obeyed = ctx.flag(NAMESPACES)
     if obeyed and policy.namespace not in (*obeyed, ALWAYS_WATCHED):
         return None
-    session = _session(policy, ctx)
+    session = await _session(policy, ctx)
     afresh = session.must_read_afresh(ctx)
     if afresh:
         ctx.forget_reads()
@@ -130,12 +131,13 @@ async def forget(key: str, ctx: Context) -> None:
         ctx.metrics.remove(counter, split_key(key)[0])
 
 
-def _session(policy: StoredPolicy, ctx: Context) -> Session:
+async def _session(policy: StoredPolicy, ctx: Context) -> Session:
     session: Session | None = ctx.memo.get(Session)
     if session and session.inputs == inputs_of(policy):
         session.publisher.refresh(policy)
         return session
-    options = Options(ctx.log.info, ctx.flag(DENYLIST), ctx.flag(TERMINATING), max_templates=MAX_TEMPLATES)
+    renderer = Renderer(await ctx.shared(open_workers), ctx.flag(DENYLIST))
+    options = Options(ctx.log.info, renderer, ctx.flag(TERMINATING), max_templates=MAX_TEMPLATES)
     try:
         session = ctx.memo[Session] = Session(policy, options, session)
     except msgspec.ValidationError as error:

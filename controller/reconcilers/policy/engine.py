@@ -10,7 +10,6 @@ import msgspec
 from msgspec.structs import replace
 
 from quiesce.controller import ManifestError, Object, split_key
-from quiesce.controller.reconcilers.policy import templates
 from quiesce.controller.reconcilers.policy.cluster import Cluster
 from quiesce.controller.reconcilers.policy.decoding import decode
 from quiesce.controller.reconcilers.policy.definition import Unresolved
@@ -25,6 +24,7 @@ from quiesce.controller.reconcilers.policy.secrecy import Secrets
 from quiesce.controller.reconcilers.policy.targets import Summary, Targets
 from quiesce.controller.reconcilers.policy.templates import TRUE, TemplateError, is_template
 from quiesce.controller.reconcilers.policy.templates.encryption import Keys
+from quiesce.controller.reconcilers.policy.templates.render import Template
 from quiesce.controller.reconcilers.policy.yamltext import only_document
 
 DISABLE_TEMPLATES = f"{GROUP}/disable-templates"
@@ -173,9 +173,7 @@ class Engine:
     async def _render(self, raw: str, view: View) -> Any:
         run = self.run
         run.secrets = Secrets()
-        return await templates.Template(raw, run.options.denied_functions).render(
-            {}, view, run.keys, run.secrets
-        )
+        return await Template(raw, run.options.renderer).render({}, view, run.keys, run.secrets)
 
     async def _update_inventory(self, summaries: list[Summary]) -> bool:
         """Returns False if an object that has left the policy could not be pruned."""

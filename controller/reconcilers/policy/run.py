@@ -16,6 +16,7 @@ from quiesce.controller.reconcilers.policy.timers import Timers
 
 if TYPE_CHECKING:
     from quiesce.controller.reconcilers.policy.templates.encryption import Keys
+    from quiesce.controller.reconcilers.policy.templates.renderer import Renderer
 
 _TURN = 0.002
 """How long one policy may keep the event loop from the others."""
@@ -25,7 +26,7 @@ _TURN = 0.002
 class Options:
     log: Callable[..., object]
     """Takes a message and keyword fields."""
-    denied_functions: frozenset[str] = frozenset()
+    renderer: "Renderer"
     terminating_namespaces: bool = True
     """What `terminatingInclusion: Default` means."""
     full_diffs: bool = False

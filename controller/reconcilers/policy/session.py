@@ -142,9 +142,7 @@ class Session:
     async def _publish(self, ctx: Context, evaluation: Evaluation) -> None:
         policy, custom = self.policy, self.spec.custom_message
         cluster = ReconcileCluster(ctx, watching=True) if self._watching else None
-        describe = partial(
-            compliance_message, policy.as_object, custom, cluster, self._options.denied_functions
-        )
+        describe = partial(compliance_message, policy.as_object, custom, cluster, self._options.renderer)
         room = MAX_POLICY_BYTES - len(policy.spec) - sum(map(len, policy.annotations.values()))
         reporter = Reporter(
             policy.generation, self.spec.evaluation_interval, self._inventory, describe, room, policy.deleting

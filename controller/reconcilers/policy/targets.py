@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from quiesce.controller import APIResource, NotServed, Object, Selector
+from quiesce.controller import APIResource, NotServed, Object, Selector, for_each
 from quiesce.controller.reconcilers.policy import outcomes as are
 from quiesce.controller.reconcilers.policy.cluster import FAILURES, Unwatchable
 from quiesce.controller.reconcilers.policy.definition import Definition, Unresolved
@@ -20,6 +20,7 @@ from quiesce.controller.reconcilers.policy.run import Run
 from quiesce.controller.reconcilers.policy.secrecy import Secrets
 from quiesce.controller.reconcilers.policy.target import Target
 from quiesce.controller.reconcilers.policy.templates import Skipped, TemplateError
+from quiesce.controller.reconcilers.policy.templates.renderer import TOGETHER
 
 
 @dataclass(frozen=True)
@@ -129,9 +130,9 @@ class Targets:
             self.unsettled.discard(place)
 
     async def _prepare(self, run: Run, view: View) -> None:
-        denied = run.options.denied_functions if self._templating else None
+        renderer = run.options.renderer if self._templating else None
         definition = self.definition = Definition(
-            self.template.object_definition, self.index, run.name, denied
+            self.template.object_definition, self.index, run.name, renderer
         )
         if not self.template.valid:
             raise definition.undecodable("complianceType must be musthave, mustonlyhave or mustnothave")
@@ -225,13 +226,20 @@ class Targets:
 
     async def _evaluate_targets(self, run: Run) -> None:
         # All are rendered before any is enforced: one that strays from its selector stops the template.
-        resolved = []
-        for target in sorted(self.due, key=lambda target: (target.namespace, target.name)):
-            resolved.append((target, await target.resolve(run)))
-            await run.give_way()
+        due, resolved = sorted(self.due, key=lambda target: (target.namespace, target.name)), {}
+
+        async def resolve(target: Target) -> None:
+            resolved[target] = await target.resolve(run)
+
+        if self.definition.template and len(due) > 1:  # Asked for together, they share trips to a worker.
+            await for_each(due, resolve, min(len(due), TOGETHER))
+        else:
+            for target in due:
+                await resolve(target)
+                await run.give_way()
         passed = []
-        for target, resolution in resolved:
-            result = await target.evaluate(run, resolution)
+        for target in due:
+            result = await target.evaluate(run, resolved[target])
             self.due.discard(target)
             if result.wrote:  # it is due again, for the verdict that a restart would also come to
                 self.wrote = True

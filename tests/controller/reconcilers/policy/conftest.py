@@ -5,6 +5,7 @@ import pytest
 from quiesce.controller import Kind, NotServed, Object, kind_of
 from quiesce.controller.reconcilers.policy.controllers import policies
 from quiesce.controller.reconcilers.policy.model import API_VERSION
+from quiesce.controller.reconcilers.policy.templates.renderer import Renderer, open_workers
 from quiesce.controller.testing import eventually
 from tests.controller.reconcilers.policy.support import config_map, policy
 
@@ -77,6 +78,12 @@ class Stage:
     async def parent_events(self):
         events = await self.client.list(Kind("v1", "Event"), self.namespace)
         return [event for event in events if event["involvedObject"]["name"] == "parent"]
+
+
+@pytest.fixture
+async def renderer():
+    async with open_workers() as pool:
+        yield Renderer(pool)
 
 
 @pytest.fixture

@@ -13,6 +13,7 @@ from quiesce.controller.reconcilers.policy.dryrun import command, mappings
 from quiesce.controller.reconcilers.policy.dryrun.offline import OfflineCluster
 from quiesce.controller.reconcilers.policy.model import API_VERSION, Spec
 from quiesce.controller.reconcilers.policy.run import Options
+from quiesce.controller.reconcilers.policy.templates.renderer import Renderer, open_workers
 
 UPSTREAM = Path(os.environ.get("QUIESCE_CONFORMANCE", ""), "policy")
 needs_upstream = pytest.mark.skipif(
@@ -61,12 +62,14 @@ CUSTOM_KINDS = [
 ]
 
 
-async def judge(document, *objects, **options):
+async def judge(document, *objects, denied_functions=frozenset(), **options):
     """The verdict of a dry run."""
     spec = decode(document["spec"], Spec)
-    return await command.evaluate(
-        document, spec, offline(*objects), Options(lambda *_, **__: None, **options)
-    )
+    async with open_workers() as pool:
+        renderer = Renderer(pool, denied_functions)
+        return await command.evaluate(
+            document, spec, offline(*objects), Options(lambda *_, **__: None, renderer, **options)
+        )
 
 
 async def message(document, *objects, **options):

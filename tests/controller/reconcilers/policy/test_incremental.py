@@ -68,16 +68,16 @@ class Tracked:
         return await self.cluster.list(resource, namespace, labels)
 
 
-def start(document):
-    return Engine(document, decode(document["spec"], Spec), Inventory(), Options(print))
+def start(document, renderer):
+    return Engine(document, decode(document["spec"], Spec), Inventory(), Options(print, renderer))
 
 
 @pytest.mark.parametrize("name", POLICIES)
-async def test_agrees_with_a_full_evaluation_after_any_changes(name):
-    rng, engine = random.Random(name), start(POLICIES[name])
+async def test_agrees_with_a_full_evaluation_after_any_changes(name, renderer):
+    rng, engine = random.Random(name), start(POLICIES[name], renderer)
     objects, seen, parts, tracker = {}, set(), Parts(Reads(None, lambda *_: None)), Tracker()
     for turn in range(100):
-        cluster, fresh = offline(*objects.values()), start(POLICIES[name])
+        cluster, fresh = offline(*objects.values()), start(POLICIES[name], renderer)
         tracked = Tracked(cluster, parts, tracker)
         await fresh.observe(cluster, None)
         await engine.observe(tracked, set() if turn else None)
