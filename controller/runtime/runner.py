@@ -132,7 +132,7 @@ class Runner:
         """Those that have gone longest without a run come first, so that lapses cannot starve any."""
         keys = [key for key in self._work.keys() if mask >> self._work.partition(key) & 1]  # noqa: SIM118
         if self._last_runs:
-            keys.sort(key=lambda key: self._last_runs.get(key, 0.0))
+            keys.sort(key=lambda key: self._last_runs.get(key, -inf))
         for key in keys:
             self._queue.add(key, low=True)
 

@@ -1,5 +1,4 @@
 import asyncio
-from dataclasses import dataclass
 
 import pytest
 from hypothesis import given
@@ -8,36 +7,9 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 
 from quiesce.metrics import Registry
 from quiesce.metrics import definitions as metrics
-from quiesce.queues import Backoff, Clock, QueueClosed, RateLimiter, TokenBucket, WorkQueue
+from quiesce.queues import Backoff, QueueClosed, RateLimiter, TokenBucket, WorkQueue
 from quiesce.queues.workqueue import FRESH_TURNS
-
-
-@dataclass
-class Timer:
-    at: float
-    callback: object
-
-    def cancel(self):
-        self.callback = None
-
-
-class SteppedClock(Clock):
-    def __init__(self):
-        self.time = 0.0
-        self.timers = []
-        self.now = lambda: self.time
-
-    def call_later(self, delay, callback):
-        self.timers.append(Timer(self.time + delay, callback))
-        return self.timers[-1]
-
-    def step(self, seconds):
-        self.time += seconds
-        while due := [timer for timer in self.timers if timer.at <= self.time]:
-            self.timers.remove(due[0])
-            if due[0].callback:
-                due[0].callback()
-
+from tests.clock import SteppedClock
 
 keys = st.sampled_from("abcde")
 
@@ -165,6 +137,25 @@ def test_the_bucket_never_lets_more_through_than_its_burst_and_rate(gaps):
         clock.step(gap)
         times.append(clock.time + bucket.reserve())
     assert all(j - i + 1 <= 3 + 2 * (times[j] - times[i]) + 1e-6 for j in range(len(times)) for i in range(j))
+
+
+def test_retries_that_changes_overtake_leave_no_debt_and_no_long_backoff():
+    clock = SteppedClock()
+    queue = WorkQueue(clock=clock)
+    for _ in range(400):
+        for key in range(100):
+            queue.add(key)
+            queue.add_rate_limited(queue.get_nowait())
+            queue.done(key)
+        clock.step(0.001)
+    queue.add_rate_limited("new")
+    clock.step(0.1)
+    assert len(queue) == 101
+
+
+def test_the_buckets_debt_is_bounded():
+    bucket = TokenBucket(clock=SteppedClock())
+    assert max(bucket.reserve() for _ in range(50_000)) == 5
 
 
 def test_cancelled_delays_do_not_pile_up():

@@ -426,3 +426,32 @@ async def test_a_stop_waits_for_a_reconcile_that_is_in_a_thread(cluster):
     async with cluster.run(controller(reconcile), lease_duration=2):
         await eventually(lambda: story)
     assert story == ["start", "end"]
+
+
+async def test_a_shared_task_that_dies_is_restarted_and_shows_in_readiness_meanwhile(cluster):
+    die, mended, seen, starts = anyio.Event(), anyio.Event(), [], []
+
+    async def poll():
+        await die.wait()
+        raise RuntimeError("the poller died")
+
+    @asynccontextmanager
+    async def poller():
+        starts.append(None)
+        if len(starts) > 1 and not mended.is_set():
+            raise OSError("still down")
+        async with anyio.create_task_group() as tasks:
+            if len(starts) == 1:
+                tasks.start_soon(poll)
+            yield len(starts) > 1
+
+    async def reconcile(obj, ctx):
+        seen.append(await ctx.shared(poller))
+
+    await widget(cluster)
+    async with cluster.run(controller(reconcile)) as manager:
+        await cluster.converged(manager)
+        die.set()
+        await eventually(lambda: "poller: OSError: still down" in "".join(manager.problems()))
+        mended.set()
+        await eventually(lambda: seen == [False, True] and not manager.problems())

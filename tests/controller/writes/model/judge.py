@@ -110,6 +110,8 @@ def _judge_effect(write, skipped, predicted, before, after):
     if found:
         return Fault.at("a field that it named differs from a dry run", found)
     if write.verb == "apply" and after and (found := differences(_ours(predicted), _ours(after))):
+        if skipped and _only_unseen_claims(_ours(predicted), _ours(after), show(write.named)):
+            return None
         return Fault.at(
             "skipped, but a dry run changes what we own" if skipped else "owns other fields", found
         )
@@ -149,6 +151,23 @@ def _names(named, path):
         if named is ABSENT:
             return False
     return True
+
+
+def _only_unseen_claims(wanted, ours, body):
+    """The two claims that only the schema could show to be missing, or needless. Both are on fields that hold their values.
+
+    An empty list is owned if it is atomic and not if it is keyed. An owned leaf may be an atomic map or an empty one.
+    """
+
+    def is_unseen(step, node):
+        if step in ours:
+            return not ours[step] or _only_unseen_claims(node, ours[step], body)
+        if node:
+            return _only_unseen_claims(node, {}, body)
+        return step == "." or f'"{step[2:]}":[]' in body
+
+    surplus = [step for step in ours.keys() - wanted.keys() if ours[step] or f'"{step[2:]}":[]' not in body]
+    return not surplus and all(is_unseen(step, node) for step, node in wanted.items())
 
 
 def _ours(obj):

@@ -42,14 +42,14 @@ def apply(session, subject, rng):
     if options:
         body["metadata"]["ownerReferences"] = [owner_reference(session.owner)]
     if options and subject.stored:
-        owners = [
-            each["uid"] for each in subject.stored.metadata.get("ownerReferences", ()) if each["controller"]
-        ]
-        if session.owner.uid in owners:
-            takes_over = _made_by_another(subject.stored, session.owner)
+        references = subject.stored.metadata.get("ownerReferences", ())
+        owners = {(each["kind"], each["name"]): each["uid"] for each in references if each["controller"]}
+        if uid := owners.get((session.owner["kind"], session.owner.name)):  # the owner's, or its namesake's
+            takes_over = uid != session.owner.uid or _made_by_another(subject.stored, session.owner)
         else:
             options |= {"adopt": True} if rng.random() < 0.6 else {}
-            raises = "NotOurs" if owners or "adopt" not in options else ""
+            applied = any((each["manager"], each["operation"]) == (US, "Apply") for each in subject.stored.metadata.get("managedFields", ()))
+            raises = "NotOurs" if owners or not (applied or "adopt" in options) else ""
     call = partial(session.ctx.apply, obj, **options)
     request = None if raises else Request("PATCH", body, APPLY)
     text = _call("apply", _brief(obj), options)
@@ -58,7 +58,7 @@ def apply(session, subject, rng):
 
 def create(session, subject, rng):
     obj, form, options = _manifest(subject, rng)
-    body = manifest_of(obj)
+    body = copy(obj if form == "dict" else manifest_of(obj) | as_applied(obj))
     if options:
         body["metadata"]["ownerReferences"] = [owner_reference(session.owner)]
     call = partial(session.ctx.create, obj, **options)
@@ -76,7 +76,7 @@ def update(session, subject, rng):
     )
     edited = manifest_of(read.obj)
     put(edited, path, value)
-    obj = as_typed(edited, subject.shape.model) if read.form == "typed" else Object(edited)
+    obj = as_typed(edited, subject.shape.model) if read.form == "typed" else type(read.obj)(edited)
     body = copy(edited if read.form == "whole" else subject.stored or edited)
     for name in ("labels", "annotations"):
         put(body, f"metadata.{name}", get(manifest_of(obj), f"metadata.{name}"))
@@ -90,8 +90,8 @@ def update(session, subject, rng):
     )
     if subject.stored and read.obj.resource_version != subject.stored.resource_version:
         write.raises = "Conflict"
-    if read.form == "typed":  # its signature takes none, so it may refuse one
-        write.may_raise = ["TypeError", "InvalidObject", "ConfigError"]
+    if read.form == "whole" and edited.keys() == {"apiVersion", "kind", "metadata"}:
+        write.may_raise = ["InvalidObject"]  # it could be a copy of a metadata-only read
     return write
 
 
@@ -141,6 +141,10 @@ def set_status(session, subject, rng):
             "lastTransitionTime": "2020-01-01T00:00:00Z",
         }
         body["status"]["conditions"] = list(by_type.values())
+    if not shape.status_subresource and body["status"] != (subject.stored or {}).get("status"):
+        generation = body["metadata"].get("generation", 0)  # which such a write raises
+        for each in body["status"].get("conditions") or ():
+            each["observedGeneration"] += each["observedGeneration"] == generation
     call = partial(
         session.ctx.set_status, read.obj, copy(status) if typed is None else typed, conditions=conditions
     )
