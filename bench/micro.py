@@ -13,7 +13,7 @@ import uvloop
 
 from bench.commands import command_cpu
 from bench.meter import hardware
-from quiesce.controller import ConfigMap, Context, Controller, Deployment, Namespace, Object
+from quiesce.controller import ConfigMap, Context, Controller, Deployment, Namespace, Object, SyncContext
 from quiesce.controller.runtime.loading import BUILT_IN
 from quiesce.controller.testing import Cluster, ControlPlane
 from quiesce.metrics import Registry
@@ -66,17 +66,20 @@ def deployment(namespace: str) -> Object:
     )
 
 
-async def skipped(cluster: Cluster, title: str, intent: Callable[[str], Object]) -> None:
+async def skipped(cluster: Cluster, title: str, intent: Callable[[str], Object], plain: bool = False) -> None:
     applier = Controller("applier", Namespace, writes=[ConfigMap, Deployment])
     spent = 0.0
 
-    @applier.reconcile
     async def apply(namespace: Object, ctx: Context) -> None:
         nonlocal spent
         manifest, started = intent(namespace.name), time.perf_counter()
         await ctx.apply(manifest)
         spent += time.perf_counter() - started
 
+    def apply_in_a_thread(namespace: Object, ctx: SyncContext) -> None:
+        ctx.apply(intent(namespace.name))
+
+    applier.reconcile(apply_in_a_thread if plain else apply)
     async with cluster.run(applier, namespaces=()) as manager:
         await cluster.converged(manager, timeout=600)
     mark = cluster.audit.mark()
@@ -94,17 +97,16 @@ async def skipped(cluster: Cluster, title: str, intent: Callable[[str], Object])
 
         whole = await microseconds(count, resync)
     writes = len(cluster.audit.writes(mark))
-    print(
-        f"{title} after a restart: {writes} writes; "
-        f"skipped apply {median(applies):.0f} µs, whole reconcile {whole:.0f} µs"
-    )
+    alone = "" if plain else f"skipped apply {median(applies):.0f} µs, "
+    print(f"{title} after a restart: {writes} writes; {alone}whole reconcile {whole:.0f} µs")
 
 
 async def applies(plane: ControlPlane) -> None:
     data = {"ca.crt": plane.ca_file.read_text()}
     async with Cluster.on(plane) as cluster:
         await cluster.create_all(Namespace.new(f"team-{number}") for number in range(OBJECTS))
-        await skipped(cluster, "ConfigMap", lambda namespace: ConfigMap.new("ca", namespace, data=data))
+        for title, plain in (("ConfigMap", False), ("ConfigMap from a plain def", True)):
+            await skipped(cluster, title, lambda namespace: ConfigMap.new("ca", namespace, data=data), plain)
         await skipped(cluster, "Deployment", deployment)
 
 

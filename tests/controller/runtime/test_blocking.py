@@ -1,6 +1,5 @@
 """Real processes whose reconcilers make blocking calls."""
 
-import asyncio
 import signal
 from pathlib import Path
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from quiesce.controller import Condition, Object, manifest_of, owner_reference
+from quiesce.controller import Condition, manifest_of, owner_reference
 from tests.controller.writes.model.fields import ABSENT, copy, get, put, show, without_nulls
 from tests.controller.writes.model.shape import FINALIZERS
 from tests.controller.writes.model.subject import APPLY, MERGE, US, Read, Request
@@ -48,7 +48,10 @@ def apply(session, subject, rng):
             takes_over = uid != session.owner.uid or _made_by_another(subject.stored, session.owner)
         else:
             options |= {"adopt": True} if rng.random() < 0.6 else {}
-            applied = any((each["manager"], each["operation"]) == (US, "Apply") for each in subject.stored.metadata.get("managedFields", ()))
+            applied = any(
+                (each["manager"], each["operation"]) == (US, "Apply")
+                for each in subject.stored.metadata.get("managedFields", ())
+            )
             raises = "NotOurs" if owners or not (applied or "adopt" in options) else ""
     call = partial(session.ctx.apply, obj, **options)
     request = None if raises else Request("PATCH", body, APPLY)
