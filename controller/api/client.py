@@ -6,29 +6,31 @@ Reconcilers go through their `Context`. This is for the runtime itself, for tool
 import builtins
 import os
 import random
-import sys
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from typing import Any, Protocol, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar, cast
 from urllib.parse import urlencode
 
 from quiesce.controller.api.credentials import Credentials
 from quiesce.controller.api.discovery import APIResource, Discovery, not_served
 from quiesce.controller.api.refusals import without_values
-from quiesce.controller.api.transport import JSON, Guard, Transport
+from quiesce.controller.api.transport import JSON, Guard, TooLarge, Transport
 from quiesce.controller.errors import ApiError, NotFound
 from quiesce.controller.kinds import wire
 from quiesce.controller.kinds.kind import Kind, KindLike, Scope, as_kind, kind_of, manifest_of
 from quiesce.controller.kinds.objects import AnyObject, Object, Resource
+from quiesce.controller.kinds.openapi import OpenApiModel
 from quiesce.controller.kinds.selectors import Labels
 from quiesce.metrics import Registry
 
+if TYPE_CHECKING:
+    from kubernetes_asyncio.client import ApiClient
+
 T = TypeVar("T", bound=AnyObject)
+Manifest: TypeAlias = dict[str, Any] | Resource | OpenApiModel
 
 APPLY = "application/apply-patch+yaml"
 MERGE = "application/merge-patch+json"
-MAX_NESTING = 10_000
-"""The API server's own limit."""
 FIRST_PAGE = 50
 MAX_PAGE = 5000
 PAGE_BYTES = 1 << 20
@@ -79,7 +81,6 @@ class Client:
         registry: Registry | None = None,
     ) -> AsyncIterator["Client"]:
         """Load credentials as `quiesce run` does. Raises `ConfigError`."""
-        sys.setrecursionlimit(max(sys.getrecursionlimit(), MAX_NESTING + 1000))
         found = kubeconfig if isinstance(kubeconfig, Credentials) else Credentials.find(kubeconfig, context)
         await found.reload(None)
         transport = Transport(found, registry or Registry())
@@ -87,6 +88,15 @@ class Client:
             yield cls(transport)
         finally:
             await transport.close()
+
+    def api_client(self, guard: Guard | None = None) -> "ApiClient":
+        """kubernetes-asyncio's `ApiClient`, on this client's credentials and connections.
+
+        It needs no closing. `guard` runs just before each request that is not a read.
+        """
+        from quiesce.controller.api.openapi import BorrowedApiClient
+
+        return BorrowedApiClient(self.transport, guard)
 
     async def call(
         self,
@@ -130,9 +140,15 @@ class Client:
         query: dict[str, Any] = {**selector_query(scope), "limit": FIRST_PAGE}
         while True:
             path = f"{resource.path(namespace)}?{urlencode(query)}"
-            _, body = await self.transport.request(
-                "GET", path, accept=accept(scope, "PartialObjectMetadataList")
-            )
+            try:
+                _, body = await self.transport.request(
+                    "GET", path, accept=accept(scope, "PartialObjectMetadataList")
+                )
+            except TooLarge:
+                if query["limit"] <= FIRST_PAGE:
+                    raise
+                query["limit"] = FIRST_PAGE  # large objects came after small ones
+                continue
             page = wire.decode_page(body)
             yield page
             if not page.metadata.token:
@@ -184,22 +200,22 @@ class Client:
             self.discovery.forget(kind)
             raise not_served(kind) from None
 
-    async def create(self, obj: dict[str, Any] | Resource) -> Object:
+    async def create(self, obj: Manifest) -> Object:
         manifest = Object(manifest_of(obj))
         return _object(await self.call("POST", kind_of(obj), manifest.namespace, None, manifest))
 
-    async def update(self, obj: dict[str, Any] | Resource) -> Object:
+    async def update(self, obj: Manifest) -> Object:
         return await self._about("PUT", obj, manifest_of(obj))
 
-    async def apply(self, obj: dict[str, Any] | Resource, *, field_manager: str = "quiesce-client") -> Object:
+    async def apply(self, obj: Manifest, *, field_manager: str = "quiesce-client") -> Object:
         query = urlencode({"fieldManager": field_manager, "force": "true"})
         return await self._about("PATCH", obj, manifest_of(obj), query=query, content_type=APPLY)
 
-    async def patch(self, obj: dict[str, Any] | Resource, patch: Any, *, subresource: str = "") -> Object:
+    async def patch(self, obj: Manifest, patch: Any, *, subresource: str = "") -> Object:
         """Send a JSON merge patch, with no precondition but those in `patch`."""
         return await self._about("PATCH", obj, patch, subresource=subresource, content_type=MERGE)
 
-    async def delete(self, obj: dict[str, Any] | Resource) -> None:
+    async def delete(self, obj: Manifest) -> None:
         """Delete the object of that name. Absence is no error."""
         try:
             await self._about("DELETE", obj, {"propagationPolicy": "Background"})
@@ -211,8 +227,10 @@ class Client:
         _, body = await self.transport.request("GET", "/version", timeout=10)
         return cast(str, wire.decode(body)["gitVersion"])
 
-    async def _about(self, method: str, obj: dict[str, Any] | Resource, body: Any, **options: Any) -> Object:
-        named = obj if isinstance(obj, Resource) else Object(obj)
+    async def _about(self, method: str, obj: Manifest, body: Any, **options: Any) -> Object:
+        named = (
+            obj if isinstance(obj, Resource) else Object(obj if isinstance(obj, dict) else manifest_of(obj))
+        )
         return _object(await self.call(method, kind_of(obj), named.namespace, named.name, body, **options))
 
 

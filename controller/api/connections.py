@@ -1,7 +1,7 @@
-"""Keep-alive connections to one API server. aiohttp opens them, through any proxy, and httptools parses replies.
+"""Keep-alive connections to one API server.
 
-aiohttp's session and stream layers are left out. They took more CPU than all the rest of a list, a watch event
-or a repair, and the session sends a PUT or a DELETE a second time by itself, past the fence.
+aiohttp's client is left out. It took more CPU than all the rest of a list, a watch event or a repair, and it
+sends a PUT or a DELETE a second time by itself, past the fence.
 """
 
 import asyncio
@@ -12,11 +12,10 @@ import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 
-import aiohttp
-import httptools
-from yarl import URL
-
-from quiesce.controller.api.credentials import Access
+from quiesce.controller.api.access import Access
+from quiesce.controller.api.dialing import USER_AGENT as USER_AGENT
+from quiesce.controller.api.dialing import dial, proxy_login
+from quiesce.controller.api.replies import Reply, ReplyReader
 
 CONNECT_TIMEOUT = 10.0
 BATCH_BYTES = 1 << 17
@@ -24,8 +23,6 @@ BATCH_BYTES = 1 << 17
 LONG_REPLY = 1 << 16
 LONG_REPLY_PAUSE = 0.005
 KEEP_ALIVE = 60.0
-MAX_REPLY_BYTES = 1 << 30
-USER_AGENT = "quiesce"
 
 
 class _Scratch(threading.local):
@@ -41,51 +38,33 @@ _SCRATCH = _Scratch()
 class Connection(asyncio.BufferedProtocol):
     """One exchange at a time. It is cut at `deadline`, whether it is waiting, streaming or idle."""
 
-    def __init__(self, held: aiohttp.connector.Connection) -> None:
-        if held.transport is None:
+    def __init__(self, transport: asyncio.Transport) -> None:
+        if transport.is_closing():
             raise ConnectionResetError("the connection was closed")
-        self._held = held
-        self._buffer = _SCRATCH.buffer
-        self._transport = held.transport
-        self._transport.set_protocol(self)
         self.deadline = 0.0
         self.reusable = False
+        self.transport = transport
+        self.reader = ReplyReader()
+        self._buffer = _SCRATCH.buffer
         self._loop = asyncio.get_running_loop()
-        self._parts: list[bytes] = []
-        self._headers: dict[bytes, bytes] = {}
-        # The parser calls these many times a reply, and they run no Python.
-        self.on_header, self.on_body = self._headers.__setitem__, self._parts.append
-        self._parser = httptools.HttpResponseParser(self)
-        self._received = 0
-        self._reply: asyncio.Future[tuple[int, bytes]] | None = None
-        self._on_stream: Callable[[bytes], None] | None = None
-        self._streaming = self._batching = False
+        self._reply: asyncio.Future[Reply] | None = None
+        self._batching = False
         self._timer: asyncio.TimerHandle | None = None
         self._timer_at = float("inf")
+        transport.set_protocol(self)
 
     def exchange(
         self, request: bytes, on_stream: Callable[[bytes], None] | None = None
-    ) -> asyncio.Future[tuple[int, bytes]]:
-        """The status and body of the reply. Raises `OSError`, or whatever `on_stream` raised.
+    ) -> asyncio.Future[Reply]:
+        """Raises `OSError`, or whatever `on_stream` raised.
 
         With `on_stream`, the body of a 200 goes there as it comes, starting with a call at the headers.
         """
-        self._on_stream, self._received, self.reusable = on_stream, 0, False
-        self._headers.clear()
+        self.reusable = False
+        self.reader.expect(on_stream, request.startswith(b"HEAD "))
         self._reply = self._loop.create_future()
-        self._transport.write(request)
+        self.transport.write(request)
         return self._reply
-
-    @property
-    def answered(self) -> bool:
-        """Some of the last reply has come."""
-        return bool(self._headers)
-
-    @property
-    def retry_after(self) -> int | None:
-        """The seconds that the last reply asked us to wait."""
-        told = {name.lower(): value for name, value in self._headers.items()}.get(b"retry-after", b"")
-        return int(told) if told.isdigit() else None
 
     def expire_at(self, deadline: float) -> None:
         """A later deadline costs no timer: the one that is set looks again when it fires."""
@@ -101,11 +80,10 @@ class Connection(asyncio.BufferedProtocol):
             self._loop.call_later(seconds, self._wake_at, 1)
 
     def close(self, error: BaseException | None = None) -> None:
-        self.reusable = self._streaming = False
+        self.reusable = False
         if self._timer:
             self._timer.cancel()
-        self._transport.abort()
-        self._held.close()
+        self.transport.abort()
         if self._reply and not self._reply.done():
             self._reply.set_exception(error or ConnectionResetError("the connection was closed"))
 
@@ -113,55 +91,36 @@ class Connection(asyncio.BufferedProtocol):
         return self._buffer
 
     def buffer_updated(self, nbytes: int) -> None:
-        try:
-            self._parser.feed_data(self._buffer[:nbytes])
-        except (httptools.HttpParserError, httptools.HttpParserUpgrade):
-            self.close(ConnectionError("the reply is not HTTP"))
-        if self._streaming:
-            self._flush()
+        reader, waiting = self.reader, self._reply
+        if waiting is None or waiting.done():  # it was not asked for, or its reader was cancelled
+            self.close()
             return
-        self._received += nbytes
-        if self._received > MAX_REPLY_BYTES:
-            self.close(ConnectionError(f"the reply is over the limit of {MAX_REPLY_BYTES} bytes"))
-        elif self._received > LONG_REPLY and self._parts:
+        try:
+            reply = reader.feed(self._buffer[:nbytes])
+        except Exception as error:
+            self.close(error)
+            return
+        if reply and not waiting.done():
+            self.reusable = reader.keep_alive
+            waiting.set_result(reply)
+            if self._batching:
+                self._wake_at(1)
+        elif reader.received > LONG_REPLY and not reader.streaming:
             self.batch_reads(LONG_REPLY_PAUSE)
 
     def connection_lost(self, exc: Exception | None) -> None:
-        if self._held.protocol is not None:
-            self._held.protocol.connection_lost(None)  # the connector waits for this when it closes
+        try:
+            if not exc and self._reply and not self._reply.done() and (reply := self.reader.feed_eof()):
+                self._reply.set_result(reply)
+        except Exception as error:
+            self.close(error)
         self.close(exc if isinstance(exc, OSError) else None)
-
-    def on_headers_complete(self) -> None:
-        self._streaming = self._on_stream is not None and self._parser.get_status_code() == 200
-
-    def on_message_complete(self) -> None:
-        if self._streaming:
-            self._flush()
-        if self._reply and not self._reply.done():
-            self.reusable = self._parser.should_keep_alive()
-            self._reply.set_result((self._parser.get_status_code(), b"".join(self._parts)))
-            self._parts.clear()
-            if self._batching:
-                self._wake_at(1)
-        else:
-            self.close()  # a reply to nothing, such as a proxy's 408 on an idle connection
-        self._streaming = False
 
     def _wake_at(self, size: int) -> None:
         self._batching = size > 1
-        if not self._transport.is_closing() and (sock := self._transport.get_extra_info("socket")):
+        if not self.transport.is_closing() and (sock := self.transport.get_extra_info("socket")):
             with suppress(OSError):
                 sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, size)
-
-    def _flush(self) -> None:
-        assert self._on_stream and self._reply
-        data = b"".join(self._parts)
-        self._parts.clear()
-        try:
-            if not self._reply.done():  # else its reader was cancelled
-                self._on_stream(data)
-        except Exception as error:
-            self.close(error)
 
     def _arm(self) -> None:
         if self._timer:
@@ -202,62 +161,65 @@ class Pool:
     """It has no limit: workers bound the requests, and a Lease renewal must never wait for a connection."""
 
     def __init__(self, access: Access) -> None:
-        self._connector = aiohttp.TCPConnector(limit=0)
         self._idle: list[Connection] = []
+        self._busy: set[Connection] = set()
+        self._closed = False
         self.access = access
         self.use(access)
 
     def use(self, access: Access) -> None:
         """Send further requests with these credentials."""
-        if (access.host, access.tls, access.proxy) != (self.access.host, self.access.tls, self.access.proxy):
+        if not self._fits(access):
             self._drop_idle()
         self.access = access
-        url = URL(access.host)
-        # A proxy that does not tunnel needs the whole URL.
-        self._prefix = (str(url) if access.proxy and url.scheme == "http" else url.raw_path).rstrip("/")
-        self._headers = f"Host: {url.host_port_subcomponent}\r\n"
-        if access.authorization:
-            self._headers += f"Authorization: {access.authorization}\r\n"
+        server, proxy = access.server, access.proxy
+        self._prefix, self._headers = server.path, f"Host: {server.authority}\r\n{access.headers}"
+        if proxy and proxy.scheme.startswith("http") and server.scheme == "http":  # it does not tunnel
+            self._prefix, self._headers = str(server), self._headers + proxy_login(proxy)
 
     def request(
-        self, method: str, path: str, body: bytes, content_type: str, accept: str, agent: str
+        self, method: str, path: str, body: bytes, content_type: str, accept: str, agent: str, more: str = ""
     ) -> bytes:
-        """`path` is already percent-encoded."""
+        """`path` is already percent-encoded, and `more` is whole header lines."""
         head = f"{method} {self._prefix}{path} HTTP/1.1\r\n{self._headers}"
-        head += f"User-Agent: {agent}\r\nAccept: {accept}\r\n"
-        if body:
+        head += f"User-Agent: {agent}\r\nAccept: {accept}\r\n{more}"
+        if body or method in ("POST", "PUT", "PATCH"):
             head += f"Content-Type: {content_type}\r\nContent-Length: {len(body)}\r\n"
         return f"{head}\r\n".encode() + body
 
     def take(self) -> Connection | None:
         while self._idle:
             if (connection := self._idle.pop()).reusable:
+                self._busy.add(connection)
                 return connection
         return None
 
     async def connect(self, deadline: float) -> Connection:
-        access = self.access
-        target = aiohttp.ClientRequest(
-            "GET",
-            URL(access.host),
-            ssl=access.tls,
-            server_hostname=access.server_name,
-            proxy=URL(access.proxy) if access.proxy else None,
-            loop=asyncio.get_running_loop(),
-        )
+        if self._closed:
+            raise ConnectionError("the client is closed")
         async with asyncio.timeout(min(CONNECT_TIMEOUT, deadline - time.monotonic())):
-            return Connection(await self._connector.connect(target, [], aiohttp.ClientTimeout()))
+            connection = Connection(await dial(self.access))
+        self._busy.add(connection)
+        return connection
 
     def release(self, connection: Connection, access: Access) -> None:
-        if connection.reusable and access.tls is self.access.tls:
+        """Give back what `take` or `connect` gave, in whatever state. `access` is what it was opened with."""
+        self._busy.discard(connection)
+        if connection.reusable and not self._closed and (access is self.access or self._fits(access)):
             connection.expire_at(time.monotonic() + KEEP_ALIVE)
             self._idle.append(connection)
         else:
             connection.close()
 
-    async def close(self) -> None:
+    def close(self) -> None:
+        self._closed = True
         self._drop_idle()
-        await self._connector.close()
+        while self._busy:
+            self._busy.pop().close()
+
+    def _fits(self, access: Access) -> bool:
+        now = self.access
+        return (access.tls, access.server_name, access.proxy) == (now.tls, now.server_name, now.proxy)
 
     def _drop_idle(self) -> None:
         while self._idle:

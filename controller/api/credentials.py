@@ -1,228 +1,172 @@
-"""Where the API server is and who we are, on kubernetes-asyncio's loaders.
+"""Finds credentials as kubectl does, and keeps them fresh.
 
-Its loaders read credentials once. `Credentials` runs them again when a token nears its end, when the
-server rejects it, and each minute for files that rotate on disk.
+They are loaded again when a token nears its end, when the server rejects it, and each minute for files that
+rotate on disk. One `Credentials` serves any number of threads and event loops. A load runs on a thread of
+its own, so a blocked loop holds up no other, and a caller that is cancelled ends no plugin's prompt.
 """
 
-import importlib
-import importlib.util
+import asyncio
 import os
-import re
-import ssl
-import sys
-import time
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
-from functools import cache
-from hashlib import sha256
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
 from pathlib import Path
-from types import SimpleNamespace
-from typing import Any
 
-import anyio
-import yaml
-
+from quiesce.controller.api.access import Access
+from quiesce.controller.api.identity import Resolver, server_of
+from quiesce.controller.api.kubeconfig import Choice, Cluster, Entry, Kubeconfig, User, read_file
 from quiesce.controller.errors import ConfigError
-from quiesce.controller.manifests.reading import ManifestError, parse_yaml
+from quiesce.controller.logs import log
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 REREAD_AFTER = 60.0
-LOAD_TIMEOUT = 60.0
-MAX_KUBECONFIG = 1 << 20
-
-# All that a kubeconfig from a Secret may hold: none of it names a program or a file.
-_INERT = {
-    "cluster": {
-        *("server", "certificate-authority-data", "insecure-skip-tls-verify", "tls-server-name"),
-        *("proxy-url", "disable-compression", "extensions"),
-    },
-    "user": {"token", "client-certificate-data", "client-key-data", "username", "password", "extensions"},
-}
-
-
-@dataclass(frozen=True)
-class Access:
-    """One loaded set of credentials."""
-
-    host: str
-    namespace: str
-    authorization: str = field(repr=False)
-    tls: ssl.SSLContext
-    tls_digest: bytes = field(repr=False)
-    server_name: str | None
-    proxy: str | None = field(repr=False)
-    reload_at: float
-
-
-@dataclass
-class _Loaded:
-    """What a loader fills in, named as in kubernetes-asyncio's `Configuration`."""
-
-    host: str = ""
-    api_key: dict[str, str] = field(default_factory=dict)
-    ssl_ca_cert: str | None = None
-    cert_file: str | None = None
-    key_file: str | None = None
-    verify_ssl: bool = True
-    tls_server_name: str | None = None
-    proxy: str | None = None
-    namespace: str = "default"
-    lasts: float = field(default_factory=lambda: REREAD_AFTER)
+MAX_UNTRUSTED_BYTES = 1 << 20
 
 
 class Credentials:
-    def __init__(self, origin: str, load: Callable[[_Loaded], Awaitable[None]]) -> None:
-        self._origin = origin
-        self._load = load
-        self._lock = anyio.Lock()
+    """`choose` reads the files. It is given the name of the context that it chose before, if it has."""
+
+    def __init__(self, origin: str, choose: Callable[[str | None], Choice], *, rotates: bool = True) -> None:
         self.access: Access | None = None
+        self._origin = origin
+        self._choose = choose
+        self._rotates = rotates
+        self._context: str | None = None
+        self._resolver = Resolver()
+        self._lock = threading.Lock()
+        self._loading: Future[Access] | None = None
 
     @classmethod
     def find(
         cls, kubeconfig: str | os.PathLike[str] | None = None, context: str | None = None
     ) -> "Credentials":
-        """Use `kubeconfig`, else `$KUBECONFIG`, else the Pod's service account, else `~/.kube/config`."""
-        paths = os.fspath(kubeconfig or os.environ.get("KUBECONFIG", ""))
-        if not paths and not context and "KUBERNETES_SERVICE_HOST" in os.environ:
-            return cls.in_cluster()
-        paths = paths or "~/.kube/config"
+        """Use `kubeconfig`, else `$KUBECONFIG`, else `~/.kube/config`; if that sets no context, the Pod's account."""
+        listed = os.environ.get("KUBECONFIG")
+        if kubeconfig or not listed:
+            files = [Path(os.path.expanduser(kubeconfig or "~/.kube/config")).absolute()]  # noqa: PTH111
+        else:
+            files = [Path(name).absolute() for name in listed.split(os.pathsep) if name]
+        names = os.pathsep.join(map(str, files))
 
-        async def load(loaded: _Loaded) -> None:
-            if not any(path and Path(path).expanduser().exists() for path in paths.split(os.pathsep)):
-                raise ConfigError(
-                    f"no kubeconfig at {paths}: pass --kubeconfig or set KUBECONFIG; "
-                    "`quiesce cluster` starts a local control plane"
-                )
-            merged = _loaders().kubeconfig.KubeConfigMerger(paths)
-            await _from_kubeconfig(loaded, merged.config, context, merged.save_changes)
+        def choose(earlier: str | None) -> Choice:
+            if earlier == _POD:
+                return _service_account(SERVICE_ACCOUNT)
+            exists = any(map(os.path.exists, files))
+            merged = Kubeconfig.read(files)
+            if exists and (choice := merged.choose(earlier or context)):
+                return choice
+            if (exists or not kubeconfig) and not context and os.environ.get("KUBERNETES_SERVICE_HOST"):
+                return _service_account(SERVICE_ACCOUNT)
+            if exists:
+                raise ConfigError("it is empty, or sets no current-context: pass --context")
+            raise _Whole(
+                f"no kubeconfig at {names}: pass --kubeconfig or set KUBECONFIG; "
+                "`quiesce cluster` starts a local control plane"
+            )
 
-        return cls(f"kubeconfig {paths}", load)
+        return cls(f"kubeconfig {names}", choose)
 
     @classmethod
     def in_cluster(cls, folder: Path = SERVICE_ACCOUNT) -> "Credentials":
-        async def load(loaded: _Loaded) -> None:
-            files = str(folder / "token"), str(folder / "ca.crt")
-            _loaders().in_cluster.InClusterConfigLoader(*files, try_refresh_token=False).load_and_set(loaded)
-            loaded.namespace = (folder / "namespace").read_text().strip()
-
-        return cls(f"the service account in {folder}", load)
+        return cls(_POD, lambda _: _service_account(folder))
 
     @classmethod
     def untrusted(cls, kubeconfig: bytes) -> "Credentials":
         """Use a kubeconfig that somebody else wrote. It may run no program and read no file."""
+        return cls("the kubeconfig", lambda _: choose_inert(kubeconfig), rotates=False)
 
-        async def load(loaded: _Loaded) -> None:
-            if len(kubeconfig) > MAX_KUBECONFIG:
-                raise ConfigError(f"the kubeconfig is over the limit of {MAX_KUBECONFIG} bytes")
-            (config,) = parse_yaml(kubeconfig, "kubeconfig")
-            for part, allowed in _INERT.items():
-                for entry in config.get(f"{part}s") or ():
-                    if refused := (entry.get(part) or {}).keys() - allowed:
-                        raise ConfigError(
-                            f"the kubeconfig sets {min(refused)!r}, which is refused in an untrusted one: "
-                            "embed a token or certificate data"
-                        )
-            await _from_kubeconfig(loaded, config, None, None)
-            loaded.lasts = float("inf")
+    async def reload(self, stale: Access | None, *, rejected: bool = True) -> Access:
+        """Replace `stale`. All who found it stale at the same time share one load. Raises `ConfigError`.
 
-        return cls("the kubeconfig", load)
+        Unless the server `rejected` it, a plugin runs only if its last answer is near its end.
+        """
+        with self._lock:
+            if self.access and (self.access is not stale or not self._rotates):
+                return self.access
+            if not self._rotates:  # it waits for nothing, and there may be a thousand
+                return self._load(rejected)
+            if not self._loading or self._loading.done():
+                loading: Future[Access] = Future()
+                loading.set_running_or_notify_cancel()  # no one waiter can cancel it now
+                threading.Thread(None, self._fill, "credentials", (loading, rejected), daemon=True).start()
+                self._loading = loading
+            loading = self._loading
+        return await asyncio.wrap_future(loading)
 
-    async def reload(self, stale: Access | None) -> Access:
-        """Replace `stale`. All who found it stale at the same time share one load."""
-        async with self._lock:
-            if self.access is None or self.access is stale:
-                self.access = await self._read()
-            return self.access
-
-    async def _read(self) -> Access:
-        loaded = _Loaded()
+    def _fill(self, loading: Future[Access], rejected: bool) -> None:
         try:
-            with anyio.fail_after(LOAD_TIMEOUT):
-                await self._load(loaded)
-            return self._access(loaded)
-        except ConfigError:
-            raise
+            loading.set_result(self._load(rejected))
         except Exception as error:
-            raise ConfigError(f"cannot use {self._origin}: {_without_secrets(error)}") from None
-        finally:
-            _loaders().kubeconfig._cleanup_temp_files()  # private keys stay on disk no longer than needed
+            if self.access:
+                log.warning("cannot reload credentials", error=str(error))
+            loading.set_exception(error)
 
-    def _access(self, loaded: _Loaded) -> Access:
-        if not loaded.host.startswith(("https://", "http://")):
-            raise ConfigError(f"{self._origin} names no http or https server")
-        authorization = loaded.api_key.get("BearerToken", "").strip()
-        if not authorization.isprintable():
-            raise ConfigError(f"the token in {self._origin} has a line break or another control character")
-        files = loaded.ssl_ca_cert, loaded.cert_file, loaded.key_file
-        contents = [Path(file).read_bytes() if file else b"" for file in files]
-        digest = sha256(repr((contents, loaded.verify_ssl)).encode()).digest()
-        if self.access and self.access.tls_digest == digest:
-            tls = self.access.tls  # pooled connections belong to their context
-        else:
-            tls = ssl.create_default_context(cafile=loaded.ssl_ca_cert)
-            tls.verify_flags &= ~ssl.VERIFY_X509_STRICT  # many cluster CAs lack the key identifiers
-            if not loaded.verify_ssl:
-                tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
-            if loaded.cert_file:
-                tls.load_cert_chain(loaded.cert_file, loaded.key_file, password="")
-        return Access(
-            host=loaded.host,
-            namespace=loaded.namespace,
-            authorization=authorization,
-            tls=tls,
-            tls_digest=digest,
-            server_name=loaded.tls_server_name,
-            proxy=loaded.proxy,
-            reload_at=time.monotonic() + loaded.lasts,
+    def _load(self, rejected: bool) -> Access:
+        origin = self._origin
+        try:
+            # `kubectl config use-context` must not move a running controller, with its cache, to another cluster.
+            choice = self._choose(self._context)
+            origin = _POD if choice.context == _POD else origin
+            if self.access and server_of(choice) != self.access.server:
+                raise ConfigError(
+                    f"it now names another server than {self.access.server}: restart to use that"
+                )
+            lasts = REREAD_AFTER if self._rotates else float("inf")
+            self.access = self._resolver.resolve(choice, lasts, rejected)
+        except _Whole as error:
+            raise ConfigError(str(error)) from None
+        except (ConfigError, OSError) as error:
+            raise ConfigError(f"cannot use {origin}: {error}") from None
+        self._context = choice.context
+        return self.access
+
+
+_POD = "the Pod's service account"
+
+
+class _Whole(ConfigError):
+    """Its message needs no word on where the credentials were looked for."""
+
+
+def _service_account(folder: Path) -> Choice:
+    host, port = (os.environ.get(f"KUBERNETES_SERVICE_{part}") for part in ("HOST", "PORT"))
+    if not (host and port):
+        raise _Whole(
+            f"cannot use {_POD}: KUBERNETES_SERVICE_HOST and KUBERNETES_SERVICE_PORT must both be set"
         )
-
-
-async def _from_kubeconfig(loaded: _Loaded, config: Any, context: str | None, save: Any) -> None:
-    loader = _loaders().kubeconfig.KubeConfigLoader(
-        config, context, config_base_path=None, config_persister=save and (lambda _: save())
+    authority, namespace = folder / "ca.crt", folder / "namespace"
+    cluster = Cluster(
+        server=f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}",
+        certificate_authority=str(authority) if authority.exists() else "",
+        disable_compression=True,  # inside a cluster, bandwidth is cheaper than CPU at either end
     )
-    await loader.load_and_set(loaded)
-    loaded.namespace = loader.current_context["context"].get("namespace") or "default"
-    if expiry := getattr(loader, "exec_plugin_expiry", None):
-        loaded.lasts = max(1.0, 0.8 * (expiry.timestamp() - time.time()))
+    name = (
+        read_file(namespace, "the namespace").decode(errors="replace").strip() if namespace.exists() else ""
+    )
+    return Choice(
+        _POD, name, Entry("in-cluster", cluster), Entry("in-cluster", User(token_file=str(folder / "token")))
+    )
 
 
-def _without_secrets(error: Exception) -> str:
-    """The cause of `error`. The loaders and the YAML parser quote what they read, tokens included."""
-    if isinstance(error, ManifestError):
-        return f"it is not valid YAML at line {error.line or 1}"
-    if isinstance(error, yaml.YAMLError):
-        mark = getattr(error, "problem_mark", None)
-        return f"it is not valid YAML at line {mark.line + 1}" if mark else "it is not UTF-8 text"
-    if isinstance(error, TimeoutError):
-        return f"its credential plugin gave no answer in {LOAD_TIMEOUT:g} s"
-    if isinstance(error, OSError) or type(error).__name__ == "ConfigException":
-        return re.sub(r"\{.*\}", "...", str(error), flags=re.DOTALL)
-    return "it is empty, or not laid out as a kubeconfig"
-
-
-@cache
-def _loaders() -> SimpleNamespace:
-    """Import the two loader modules alone.
-
-    A plain import loads the package's 900 model modules too: 0.3 s and 40 MB that nothing here uses. The
-    stand-ins are withdrawn afterwards, so a program that imports kubernetes-asyncio gets all of it.
-    """
-    package = "kubernetes_asyncio"
-
-    def withdraw() -> dict[str, Any]:
-        return {name: sys.modules.pop(name) for name in list(sys.modules) if name.split(".")[0] == package}
-
-    earlier = withdraw()
-    try:
-        spec = importlib.util.find_spec(package)
-        assert spec
-        client: Any = SimpleNamespace(ApiClient=_Loaded, Configuration=_Loaded)
-        sys.modules.update({package: importlib.util.module_from_spec(spec), f"{package}.client": client})
-        return SimpleNamespace(
-            kubeconfig=importlib.import_module(f"{package}.config.kube_config"),
-            in_cluster=importlib.import_module(f"{package}.config.incluster_config"),
-        )
-    finally:
-        withdraw()
-        sys.modules.update(earlier)
+def choose_inert(text: bytes) -> Choice:
+    if len(text) > MAX_UNTRUSTED_BYTES:
+        raise ConfigError(f"it is over the limit of {MAX_UNTRUSTED_BYTES} bytes")
+    kubeconfig = Kubeconfig()
+    kubeconfig.add(text)
+    if not (choice := kubeconfig.choose(None)):
+        raise ConfigError("it is empty, or sets no current-context")
+    user = choice.user.value
+    reaching = {
+        "certificate-authority": choice.cluster.value.certificate_authority,
+        "client-certificate": user.client_certificate,
+        "client-key": user.client_key,
+        "tokenFile": user.token_file,
+        "exec": user.exec,
+        "auth-provider": user.auth_provider,
+    }
+    for name, value in reaching.items():
+        if value:
+            raise ConfigError(
+                f"it sets {name!r}, which is refused in an untrusted one: embed a token or certificate data"
+            )
+    return choice

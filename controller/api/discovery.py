@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Annotated, Any, TypeAlias, TypeVar
 from urllib.parse import quote
 
 import anyio
@@ -20,15 +20,19 @@ from quiesce.controller.kinds import wire
 from quiesce.controller.kinds.kind import Kind, versions_of
 from quiesce.controller.kinds.objects import Object, group_of
 
+T = TypeVar("T")
+
 DISCOVERY_TIMEOUT = 10.0
 
 _PLAIN = re.compile(r"[a-z0-9][-a-z0-9.]*").fullmatch
+_PathText: TypeAlias = Annotated[str, msgspec.Meta(pattern=r"\A[!-~]*\Z")]
+"""The server's text that goes into a request's first line as it is."""
 
 
 class APIResource(msgspec.Struct, rename="camel"):
     """A served kind. `name` is its plural."""
 
-    name: str
+    name: _PathText
     kind: str
     namespaced: bool
     verbs: list[str] | None = None
@@ -58,6 +62,18 @@ class _ResourceList(msgspec.Struct):
     resources: list[APIResource] | None = None
 
 
+class _Version(msgspec.Struct, rename="camel"):
+    group_version: _PathText
+
+
+class _Group(msgspec.Struct):
+    versions: list[_Version] | None = None
+
+
+class _GroupList(msgspec.Struct):
+    groups: list[_Group]
+
+
 @dataclass
 class Catalog:
     """Every served kind, once, in the version that the server prefers."""
@@ -84,7 +100,7 @@ class Discovery:
                 if kind.gvk not in self.known and self._asked.get(kind.api_version, 0) < wanted:
                     await self._read(kind.api_version)
             if kind.gvk not in self.known:
-                raise not_served(kind)
+                raise self._misnamed(kind) or not_served(kind)
         return self.known[kind.gvk]
 
     def forget(self, kind: Kind[Any]) -> None:
@@ -94,7 +110,8 @@ class Discovery:
     async def catalog(self) -> Catalog:
         _, body = await self._request("GET", "/apis", timeout=DISCOVERY_TIMEOUT)
         # The server lists each group's versions from most to least preferred.
-        versions = ["v1", *(v["groupVersion"] for g in wire.decode(body)["groups"] for v in g["versions"])]
+        groups = _decode(body, _GroupList).groups
+        versions = ["v1", *(each.group_version for group in groups for each in group.versions or ())]
         found: dict[str, list[APIResource]] = {}
         catalog = Catalog()
 
@@ -114,12 +131,20 @@ class Discovery:
         catalog.resources = list(preferred.values())
         return catalog
 
+    def _misnamed(self, kind: Kind[Any]) -> NotServed | None:
+        """The error for a kind that is written as a plural, a short name, or in the wrong case."""
+        for (api_version, _), each in self.known.items():
+            names = (each.kind.lower(), each.name, *each.short_names)
+            if api_version == kind.api_version and kind.kind.lower() in names:
+                return NotServed(f"the API server does not serve {kind!r}: its kind is written {each.kind!r}")
+        return None
+
     async def _preferred(self, kind: Kind[Any]) -> APIResource:
         with suppress(NotFound):
             _, body = await self._request("GET", f"/apis/{kind.group}", timeout=DISCOVERY_TIMEOUT)
-            for version in wire.decode(body)["versions"]:
+            for version in _decode(body, _Group).versions or ():
                 with suppress(NotServed):
-                    return await self.resolve(Kind(version["groupVersion"], kind.kind))
+                    return await self.resolve(Kind(version.group_version, kind.kind))
         raise not_served(kind)
 
     async def _read(self, api_version: str) -> list[APIResource]:
@@ -128,7 +153,7 @@ class Discovery:
             _, body = await self._request("GET", _root(api_version), timeout=DISCOVERY_TIMEOUT)
         except NotFound:
             body = b"{}"
-        listed = msgspec.json.decode(body, type=_ResourceList).resources or []
+        listed = _decode(body, _ResourceList).resources or []
         resources = {resource.name: resource for resource in listed if "/" not in resource.name}
         for resource in listed:
             parent, _, subresource = resource.name.partition("/")
@@ -142,8 +167,15 @@ class Discovery:
 
 
 def not_served(kind: Kind[Any]) -> NotServed:
+    if "." not in kind.group:  # no CRD can be in such a group
+        cure = "`kubectl api-resources` lists each kind with its apiVersion"
+        return NotServed(f"the API server does not serve {kind!r}: {cure}")
     hint = ", which `quiesce crds` prints" if versions_of(kind) else ""
     return NotServed(f"the API server does not serve {kind!r}: install its CRD{hint}")
+
+
+def _decode(body: bytes, shape: type[T]) -> T:
+    return wire.reader(msgspec.json.Decoder(shape).decode, "discovery")(body)
 
 
 def _root(api_version: str) -> str:

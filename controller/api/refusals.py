@@ -1,10 +1,14 @@
 """The server's refusals, reworded so that they name fields and never quote their values."""
 
 import re
-from collections.abc import Iterator
+from base64 import b64encode
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any
 
+from quiesce.controller.api.kubeconfig import decode_base64
 from quiesce.controller.errors import ApiError
+from quiesce.controller.kinds.units import parse_quantity
 
 HIDDEN = "(hidden)"
 MAX_MESSAGE = 4000
@@ -12,6 +16,20 @@ MAX_MESSAGE = 4000
 _QUOTING = re.compile(r"(Invalid value|Unsupported value|Duplicate value|Not found): ")
 _TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|[\[{(]|[\]})]|: ')
 _GO_VALUE = re.compile(r",? got &.*")
+_MISPLACED = re.compile(
+    r" \.(labels|annotations|name|namespace|finalizers|ownerReferences): field not declared"
+)
+_QUANTITIES = (
+    "limits",
+    "requests",
+    "hard",
+    "capacity",
+    "overhead",
+    "min",
+    "max",
+    "default",
+    "defaultRequest",
+)
 _SHORTEST_SECRET = 3
 """Shorter values, such as `1`, would match all over a message."""
 
@@ -24,11 +42,49 @@ def without_values(error: ApiError, body: Any) -> ApiError:
         faults = [f"{each['field']}: {_hide(each.get('message', ''), body)}" for each in causes]
         message = f"{subject}: {'; '.join(dict.fromkeys(faults))}"
     else:
-        message = _hide(str(error), body)
+        hint = _hint(error.server_message, body)
+        message = _hide(str(error).removesuffix(hint), body) + hint  # a Secret's comes here twice
     details = error.details | {"causes": [_without_message(each) for each in error.details.get("causes", ())]}
     hidden = type(error)(error.code, error.reason, message[:MAX_MESSAGE], details)
     hidden.server_message = error.server_message
     return hidden
+
+
+def _hint(message: str, body: Any) -> str:
+    """The field at fault, where the server's decoder does not name it; or where a misplaced one belongs."""
+    if misplaced := _MISPLACED.search(message):
+        return f" (it belongs at metadata.{misplaced[1]})"
+    found: list[str] = []
+    if "illegal base64 data" in message:
+        text_data = isinstance(body, dict) and body.get("kind") == "ConfigMap"
+        holders = ("binaryData", "caBundle") if text_data else ("data", "binaryData", "caBundle")
+        found = [path for path, value in _fields(body, holders) if _fails(decode_base64, value)]
+    elif "quantities must match" in message or "unable to parse quantity" in message:
+        fields = _fields(body, (*_QUANTITIES, "sizeLimit"))
+        found = [path for path, value in fields if _fails(parse_quantity, value)]
+    elif time := re.search(r'parsing time "(.*?)"', message):
+        found = [path for path, value in _fields(body) if value == time[1]]
+    return f" (see {', '.join(sorted(found)[:10])})" if found else ""
+
+
+def _fails(parse: Callable[[str], object], value: str) -> bool:
+    with suppress(ValueError):
+        parse(value)
+        return False
+    return True
+
+
+def _fields(body: Any, holders: tuple[str, ...] = ()) -> Iterator[tuple[str, str]]:
+    """The path and value of each text. With `holders`, only of those in or just under a field so named."""
+    pending = [("", "", "", body)]
+    while pending:
+        path, parent, name, value = pending.pop()
+        if isinstance(value, dict):
+            pending += [(f"{path}.{key}", name, key, each) for key, each in value.items()]
+        elif isinstance(value, list):
+            pending += [(f"{path}[{index}]", "", "", each) for index, each in enumerate(value)]
+        elif isinstance(value, str) and (not holders or name in holders or parent in holders):
+            yield path.removeprefix("."), value
 
 
 def _without_message(cause: dict[str, Any]) -> dict[str, Any]:
@@ -41,6 +97,11 @@ def _hide(message: str, body: Any) -> str:
     lines = message.split("\n")
     lines = lines if lines[0].endswith("errors:") else lines[:1]
     text = " ".join(_GO_VALUE.sub("", _cut_values(line)).strip() for line in lines)[:MAX_MESSAGE]
+    return hide_values(text, body)
+
+
+def hide_values(text: str, body: Any) -> str:
+    """`text` without any of the values that `body` holds."""
     for value in sorted(_values_of(body), key=len, reverse=True):
         if value in text:
             text = re.sub(rf"(?<![\w.]){re.escape(value)}(?!\w)", HIDDEN, text)
@@ -72,7 +133,13 @@ def _values_of(body: Any) -> set[str]:
     metadata = body.get("metadata")
     public = [body.get("apiVersion"), body.get("kind")]
     public += [metadata.get(name) for name in ("name", "namespace")] if isinstance(metadata, dict) else []
-    return {value for value in _scalars(body) if value not in public}
+    values = set(_scalars(body))
+    if body.get("kind", "Secret") == "Secret":  # a patch has no kind. A webhook may quote either spelling.
+        values |= {b64encode(each.encode()).decode() for each in _scalars(body.get("stringData"))}
+        for each in _scalars(body.get("data")):
+            with suppress(ValueError):
+                values.update(_scalars(decode_base64(each).decode()))
+    return {value for value in values if value not in public}
 
 
 def _scalars(value: Any) -> Iterator[str]:

@@ -1,30 +1,35 @@
 """HTTP to one API server: deadlines, retries, credentials and typed errors.
 
-A request is sent again only when it surely had no effect: on 401, on 429 or 5xx with `Retry-After`, and
-for a GET whose pooled connection had died. A write that lost its reply raises `Unreachable`.
+A request is sent again only when it surely had no effect: on 401, on 429 or 5xx with `Retry-After`, on a
+redirect within the server, and for a GET whose pooled connection had died. A write that lost its reply raises
+`Unreachable`.
 """
 
 import time
 from collections import deque
 from collections.abc import Callable
-from contextlib import nullcontext
-from dataclasses import dataclass
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass, replace
 from typing import TypeAlias
+from urllib.parse import quote, urljoin, urlsplit
 
-import aiohttp
 import anyio
-from yarl import URL
 
+from quiesce.controller.api.access import Address
 from quiesce.controller.api.connections import USER_AGENT, Connection, Gate, Pool
 from quiesce.controller.api.credentials import Credentials
-from quiesce.controller.errors import ApiError, ConfigError, Unreachable, api_error
-from quiesce.controller.logs import log
+from quiesce.controller.api.dialing import cause_of
+from quiesce.controller.api.replies import BadReply, Oversized, Reply
+from quiesce.controller.api.warnings import Warnings
+from quiesce.controller.errors import ConfigError, Unreachable, api_error
 from quiesce.metrics import Distribution, Registry, Value
 from quiesce.metrics import definitions as metrics
 
 JSON = "application/json"
 REQUEST_TIMEOUT = 60.0
 MAX_ATTEMPTS = 10
+ROTATION_WAIT = 0.5
+"""How long a request waits for new credentials while the old ones should still work."""
 # A wake-up costs several times what a watch event does. So a quick run of lines that leads to no request is
 # read in batches, at the price of up to one pause for the first line that does.
 BATCH_AFTER = 16
@@ -35,8 +40,12 @@ Guard: TypeAlias = Callable[[], str | None]
 """Runs just before a request's bytes leave. It raises to stop them, and may return a User-Agent for them."""
 
 
-@dataclass(slots=True)
-class _Request:
+class TooLarge(Unreachable):
+    """The reply is over the limit of size."""
+
+
+@dataclass(slots=True, repr=False)
+class Request:
     method: str
     path: str
     body: bytes
@@ -46,6 +55,9 @@ class _Request:
     guard: Guard | None = None
     receiver: Callable[[Connection], Callable[[bytes], None]] | None = None
     """For a stream: gives the function that takes the body as it comes."""
+    headers: str = ""
+    """More header lines."""
+    keep_alive: bool = True
 
 
 class Transport:
@@ -58,7 +70,9 @@ class Transport:
         self.credentials = credentials
         self.registry = registry
         self._pool = Pool(credentials.access)
-        self._host_label = host_label or URL(credentials.access.host).host_port_subcomponent or ""
+        self._host_label = host_label or credentials.access.server.authority
+        self._server = credentials.access.server
+        self._warnings = Warnings(registry, self._host_label, str(self._server))
         self._series: dict[tuple[str, int], tuple[Value, Distribution]] = {}
         self._postponed_until = 0.0
         self._gate = gate
@@ -66,8 +80,8 @@ class Transport:
         self._requested_at = 0.0
 
     async def close(self) -> None:
-        with anyio.move_on_after(2, shield=True):
-            await self._pool.close()
+        self._pool.close()
+        await anyio.lowlevel.cancel_shielded_checkpoint()  # the loop closes the sockets on its next turn
 
     async def request(
         self,
@@ -82,7 +96,12 @@ class Transport:
     ) -> tuple[int, bytes]:
         """Return the status and body of a successful reply."""
         self._requested_at = time.monotonic()
-        return await self._exchange(_Request(method, path, body, content_type, accept, timeout, guard))
+        reply = await self.send(Request(method, path, body, content_type, accept, timeout, guard))
+        if reply.code >= 300:
+            raise api_error(reply.body, reply.code)
+        if reply.body[:1] != b"{" and b"html" in reply.headers.get(b"content-type", b""):
+            raise self._unusable("the reply is a web page, perhaps a gateway's sign-in")
+        return reply.code, reply.body
 
     async def stream(self, path: str, receive: Callable[[bytes], None], *, accept: str, idle: float) -> None:
         """GET a body of lines, until it ends or is silent for `idle` seconds.
@@ -103,22 +122,29 @@ class Transport:
 
             return take
 
-        await self._exchange(_Request("GET", path, b"", JSON, accept, idle, receiver=receiver))
+        reply = await self.send(Request("GET", path, b"", JSON, accept, idle, receiver=receiver))
+        if reply.code >= 300:
+            raise api_error(reply.body, reply.code)
 
-    async def _exchange(self, request: _Request) -> tuple[int, bytes]:
+    async def send(self, request: Request) -> Reply:
+        """The last reply, which may be a refusal."""
         method, guard, stream = request.method, request.guard, request.receiver
-        pool = self._pool
+        pool, credentials = self._pool, self.credentials
+        assert credentials.access
         started = time.monotonic()
-        deadline = started + request.timeout
-        if started > pool.access.reload_at and started > self._postponed_until:
+        if started > credentials.access.reload_at and started > self._postponed_until:
             await self._rotate()
+            started = time.monotonic()
+        deadline = started + request.timeout
         attempts, reloaded = 0, False
         while True:
             attempts += 1
-            access = self.credentials.access
-            assert access
+            access = credentials.access
             if access is not pool.access:
                 pool.use(access)
+            more = request.headers
+            if access.compress and method == "GET" and not stream:  # the server packs only what is large
+                more += "Accept-Encoding: gzip\r\n"
             connection = pooled = pool.take()
             try:
                 if connection is None:
@@ -126,29 +152,64 @@ class Transport:
                 agent = (guard and guard()) or USER_AGENT
                 connection.expire_at(deadline)
                 sent = pool.request(
-                    method, request.path, request.body, request.content_type, request.accept, agent
+                    method, request.path, request.body, request.content_type, request.accept, agent, more
                 )
-                code, reply = await connection.exchange(sent, stream and stream(connection))
-            except BaseException as error:
-                if connection:
-                    connection.close()
-                if not isinstance(error, OSError | aiohttp.ClientError):
-                    raise
-                stale = pooled and not (isinstance(error, TimeoutError) or (stream and pooled.answered))
-                if stale and method == "GET":
+                reply = await connection.exchange(sent, stream and self._noting(request, connection))
+            except OSError as error:
+                final = isinstance(error, TimeoutError | BadReply)
+                if method == "GET" and pooled and not (final or (stream and pooled.reader.head)):
                     continue
                 raise self._unreachable(method, error) from None
-            pool.release(connection, access)
+            finally:
+                if connection:
+                    connection.reusable &= request.keep_alive
+                    pool.release(connection, access)
+            code = reply.code
             self._count(method, code, None if stream else started)
+            if b"warning" in reply.headers and not (stream and code == 200):
+                self._warnings.note(reply, method, request.path, request.body)
             if code < 300:
-                return code, reply
-            if code == 401 and not reloaded:
-                await self.credentials.reload(access)
-                reloaded = True
+                return reply
+            if code < 400 and b"location" in reply.headers:
+                request = self._redirected(request, reply, attempts)
+            elif code == 401 and not reloaded:
+                with anyio.move_on_after(deadline - time.monotonic()):
+                    await credentials.reload(access)
+                    reloaded = True
+                if not reloaded:
+                    return reply
+            elif code == 408 and pooled and method == "GET":
+                pass  # a gateway gave up on the idle connection just as the request left
             else:
-                await _wait_or_raise(api_error(reply, code), connection.retry_after, attempts, deadline)
+                wait = retry_after(reply)
+                if wait is None or attempts >= MAX_ATTEMPTS or time.monotonic() + wait >= deadline:
+                    return reply
+                await anyio.sleep(wait)
+            if attempts > MAX_ATTEMPTS:
+                return reply
             self.registry.series(metrics.REQUEST_RETRIES, str(code), method, self._host_label).value += 1
             started = time.monotonic()
+
+    def _redirected(self, request: Request, reply: Reply, attempts: int) -> Request:
+        """Only within the server's own URL, so that credentials go nowhere else."""
+        server = self._server
+        location = quote(reply.headers[b"location"].strip(), safe="%/:?#[]@!$&'()*+,;=")
+        try:
+            url = urljoin(f"{server}{request.path}", location)
+            target, parts = Address.parse(url, "it"), urlsplit(url)
+        except (ValueError, ConfigError):
+            raise self._unusable("it redirects to an invalid address") from None
+        if target.origin != server.origin or not parts.path.startswith(f"{server.path}/"):
+            raise self._unusable(f"it redirects to {target}, where credentials are not sent")
+        if request.method != "GET" and reply.code not in (307, 308):
+            raise self._unusable(
+                f"it redirects a {request.method} with HTTP {reply.code}, which makes it a GET"
+            )
+        if attempts >= MAX_ATTEMPTS:
+            raise self._unusable(f"it redirects {attempts} times")
+        return replace(
+            request, path=parts.path.removeprefix(server.path) + (parts.query and f"?{parts.query}")
+        )
 
     async def _connect(self, deadline: float) -> tuple[Connection, float]:
         """A new connection, and the deadline moved by the wait at the gate, which is not the server's doing."""
@@ -170,36 +231,48 @@ class Transport:
         if started:  # a watch lasts as long as it likes
             series[1].observe(time.monotonic() - started)
 
+    def _noting(self, request: Request, connection: Connection) -> Callable[[bytes], None]:
+        """The receiver of a stream. Its warnings are noted when it opens, since it may never end."""
+        assert request.receiver
+        receive, reader = request.receiver(connection), connection.reader
+
+        def opened(chunk: bytes) -> None:
+            if reader.head and b"warning" in reader.head.headers:
+                self._warnings.note(reader.head, request.method, request.path, request.body)
+            reader.on_stream = receive
+            receive(chunk)
+
+        return opened
+
     async def _rotate(self) -> None:
         # The old credentials usually still work: other requests go on with them, and so do we on failure.
         self._postponed_until = time.monotonic() + 10
-        try:
-            await self.credentials.reload(self._pool.access)
-        except ConfigError as error:
-            log.warning("cannot reload credentials", error=str(error))
-        else:
+        with suppress(ConfigError), anyio.move_on_after(ROTATION_WAIT):
+            await self.credentials.reload(self.credentials.access, rejected=False)
             self._postponed_until = 0.0
 
-    def _unreachable(self, method: str, error: Exception) -> Unreachable:
+    def _unreachable(self, method: str, error: OSError) -> Unreachable:
         self.registry.series(metrics.REQUESTS, "<error>", method, self._host_label).value += 1
-        if isinstance(error, TimeoutError):
-            cause = "no reply in time"
-        elif isinstance(error, aiohttp.ClientConnectorError):
-            cause = str(error.os_error.strerror or error.os_error)
-        elif isinstance(error, ConnectionError):
-            cause = str(error.strerror or error)
-        else:
-            cause = type(error).__name__  # its text may quote a proxy's credentials
-        server = URL(self._pool.access.host).with_user(None)
-        return Unreachable(f"cannot reach the API server at {server}: {cause}")
+        if isinstance(error, BadReply):
+            return self._unusable(str(error), TooLarge if isinstance(error, Oversized) else Unreachable)
+        return Unreachable(f"cannot reach the API server at {self._server}: {cause_of(error)}")
+
+    def _unusable(self, cause: str, error: type[Unreachable] = Unreachable) -> Unreachable:
+        return error(f"no usable reply from the API server at {self._server}: {cause}")
 
 
-async def _wait_or_raise(refusal: ApiError, wait: int | None, attempts: int, deadline: float) -> None:
-    """Wait as long as the server asked, if the request may be sent again after that."""
-    if refusal.code == 429:
-        wait = 1 if wait is None else wait
-    elif refusal.code < 500 or refusal.caused_by("ResourceVersionTooLarge"):
-        wait = None  # a server that is behind our version stays so: the caller must list again
-    if wait is None or attempts >= MAX_ATTEMPTS or time.monotonic() + wait >= deadline:
-        raise refusal
-    await anyio.sleep(wait)
+def retry_after(reply: Reply) -> float | None:
+    """How long the server asked us to wait, if the request may be sent again after that."""
+    told, wait = reply.headers.get(b"retry-after", b"").strip(), None
+    if told.isdigit():
+        wait = float(told)
+    elif told:
+        from email.utils import parsedate_to_datetime
+
+        with suppress(ValueError, OverflowError):
+            wait = max(0.0, parsedate_to_datetime(told.decode()).timestamp() - time.time())
+    if reply.code == 429:
+        return 1 if wait is None else wait
+    if reply.code < 500 or api_error(reply.body, reply.code).caused_by("ResourceVersionTooLarge"):
+        return None  # a server that is behind our version stays so: the caller must list again
+    return wait

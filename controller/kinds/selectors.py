@@ -6,12 +6,17 @@ from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any, TypeAlias
 
+from quiesce.controller.kinds.objects import is_object_name
+
 _NAME = r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
-_KEY = re.compile(rf"(?:[a-z0-9](?:[-a-z0-9.]{{0,251}}[a-z0-9])?/)?{_NAME}")
+_KEY = re.compile(rf"(?:(?P<prefix>[^/]+)/)?{_NAME}")
 _VALUE = re.compile(rf"(?:{_NAME})?")
+_SPACE = " \t\r\n"
 _TERM = re.compile(
-    r"\s*(?P<absent>!)?\s*(?P<key>[^\s=!,()]+)"
-    r"(?:\s*(?P<equal>==?|!=)\s*(?P<value>[^\s,]*)|\s+(?P<set>in|notin)\s*\((?P<values>[^)]*)\))?\s*(?:,|\Z)"
+    r"(?P<absent>!)?\s*+(?P<key>[^\s=!,()]++)"
+    r"(?:\s*+(?P<equal>==?|!=)\s*+(?P<value>[^\s,]*+)|\s++(?P<set>in|notin)\s*+\((?P<values>[^)]*+)\))?"
+    r"\s*+(?:,\s*+(?!\Z)|\Z)",
+    re.ASCII,
 )
 _SPELLING = {"In": "{} in ({})", "NotIn": "{} notin ({})", "Exists": "{}", "DoesNotExist": "!{}"}
 
@@ -29,7 +34,8 @@ def as_label_value(name: str) -> str:
 
 
 def is_label_key(text: str) -> bool:
-    return bool(_KEY.fullmatch(text))
+    key = _KEY.fullmatch(text)
+    return bool(key and (not key["prefix"] or is_object_name(key["prefix"])))
 
 
 @dataclass(frozen=True, order=True)
@@ -40,12 +46,14 @@ class Requirement:
 
     def __post_init__(self) -> None:
         # Checked here so that no text can add a term of its own to the selector sent.
-        if self.operator not in _SPELLING:
+        if not isinstance(self.operator, str) or self.operator not in _SPELLING:
             raise ValueError(f"{self.operator!r} is not a selector operator: use {', '.join(_SPELLING)}")
         if not isinstance(self.key, str) or not is_label_key(self.key):
             raise ValueError(f"{self.key!r} is not a valid label key")
         if bool(self.values) != (self.operator in ("In", "NotIn")):
             raise ValueError(f"{self.operator} on {self.key!r} takes {'no ' if self.values else ''}values")
+        if isinstance(self.values, str):
+            raise ValueError(f"the values of {self.key!r} must be a list, not text")
         for value in self.values:
             if not isinstance(value, str) or not is_label_value(value):
                 raise ValueError(f"{value!r} is not a valid label value")
@@ -67,15 +75,15 @@ class Selector:
     @classmethod
     def parse(cls, text: str) -> "Selector":
         """Read kubectl's syntax, such as `app=web,tier in (a,b),!legacy`. Raises `ValueError`."""
-        found, position = [], 0
-        while text[position:].strip():
+        found, position = [], len(text) - len(text.lstrip(_SPACE))
+        while position < len(text):
             term = _TERM.match(text, position)
             if not term or (term["absent"] and (term["equal"] or term["set"])):
                 raise ValueError(f"{text!r} is not a label selector: see character {position + 1}")
             if term["equal"] or term["set"]:
                 values = (term["values"] or term["value"] or "").split(",")
                 operator = "NotIn" if term["equal"] == "!=" or term["set"] == "notin" else "In"
-                found.append(Requirement(term["key"], operator, tuple(value.strip() for value in values)))
+                found.append(Requirement(term["key"], operator, tuple(each.strip(_SPACE) for each in values)))
             else:
                 found.append(Requirement(term["key"], "DoesNotExist" if term["absent"] else "Exists"))
             position = term.end()
@@ -84,13 +92,14 @@ class Selector:
     @classmethod
     def of(cls, selector: Mapping[str, Any]) -> "Selector":
         """Read a `LabelSelector`, with `matchLabels` and `matchExpressions`. Raises `ValueError`."""
-        if unknown := selector.keys() - {"matchLabels", "matchExpressions"}:
-            raise ValueError(f"a label selector has matchLabels and matchExpressions, not {min(unknown)!r}")
-        found = [
-            Requirement(key, "In", (value,)) for key, value in (selector.get("matchLabels") or {}).items()
-        ]
-        for term in selector.get("matchExpressions") or ():
-            found.append(Requirement(term.get("key"), term.get("operator"), tuple(term.get("values") or ())))
+        _check_fields(selector, "a label selector", ("matchLabels", "matchExpressions"))
+        labels = selector.get("matchLabels") or {}
+        if not isinstance(labels, Mapping):
+            raise ValueError("the matchLabels of a label selector must be a map")
+        found = [Requirement(key, "In", (value,)) for key, value in labels.items()]
+        for term in _listed(selector, "matchExpressions"):
+            _check_fields(term, "each of matchExpressions", ("key", "operator", "values"))
+            found.append(Requirement(term.get("key"), term.get("operator"), _listed(term, "values")))
         return cls(tuple(sorted(found)))
 
     def matches(self, labels: Mapping[str, str]) -> bool:
@@ -101,6 +110,21 @@ class Selector:
 
     def __str__(self) -> str:
         return ",".join(map(str, self.requirements))
+
+
+def _check_fields(value: Any, subject: str, fields: tuple[str, ...]) -> None:
+    if not isinstance(value, Mapping):
+        raise ValueError(f"{subject} must be a map")
+    if unknown := value.keys() - fields:
+        known = f"{', '.join(fields[:-1])} and {fields[-1]}"
+        raise ValueError(f"{subject} has {known}, not {min(map(repr, unknown))}")
+
+
+def _listed(parent: Mapping[str, Any], field: str) -> tuple[Any, ...]:
+    items = parent.get(field) or ()
+    if not isinstance(items, list | tuple | set | frozenset):
+        raise ValueError(f"the {field} of a label selector must be a list")
+    return tuple(items)
 
 
 Labels: TypeAlias = Selector | Mapping[str, str] | str | None

@@ -2,13 +2,18 @@
 
 import re
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
+from quiesce.controller.errors import QuiesceError
 from quiesce.controller.kinds.objects import OwnerReference
+from quiesce.controller.kinds.openapi import fields_of
 
-SAFE_NESTING = 1000
+T = TypeVar("T")
+
+SAFE_NESTING = 800
+"""What parses under Python's default recursion limit, with room for the callers' frames."""
 TOO_DEEP = b"1e9999"
 """A decoder can pass over this number but not read it, so nobody takes what is left for the whole object."""
 
@@ -57,36 +62,46 @@ class Page(msgspec.Struct):
 
 
 decode: Callable[[bytes], dict[str, Any]] = msgspec.json.Decoder().decode
-encode = msgspec.json.Encoder(order="deterministic").encode
-_decode_events = msgspec.json.Decoder(WatchEvent).decode_lines
-_decode_page = msgspec.json.Decoder(Page).decode
-identify = msgspec.json.Decoder(_Identified).decode
-_describe = msgspec.json.Decoder(_Described).decode
+encode = msgspec.json.Encoder(order="deterministic", enc_hook=fields_of).encode
 
 
-def decode_events(lines: bytes) -> list[WatchEvent]:
-    try:
-        return _decode_events(lines)
-    except RecursionError:
-        return _decode_events(_shallow(lines))
+def reader(parse: Callable[[bytes], T], subject: str) -> Callable[[bytes], T]:
+    """`parse`, made to pass over what is nested too deeply and to say what it could not read."""
+
+    def read(data: bytes) -> T:
+        try:
+            try:
+                return parse(data)
+            except RecursionError:
+                return parse(_shallow(data))
+        except msgspec.DecodeError as error:
+            cause = str(error)
+        except UnicodeDecodeError:
+            cause = "it is not UTF-8"
+        except RecursionError:
+            cause = "it is nested too deeply"
+        raise QuiesceError(f"cannot read {subject} from the API server: {cause}")
+
+    return read
 
 
-def decode_page(body: bytes) -> Page:
-    try:
-        return _decode_page(body)
-    except RecursionError:
-        return _decode_page(_shallow(body))
+decode_events = reader(msgspec.json.Decoder(WatchEvent).decode_lines, "a watch event")
+decode_page = reader(msgspec.json.Decoder(Page).decode, "a list")
+identify = reader(msgspec.json.Decoder(_Identified).decode, "an object")
+_describe = reader(msgspec.json.Decoder(_Described).decode, "an object")
+_raw_metadata = reader(msgspec.json.Decoder(_RawMetadata).decode, "an object")
 
 
 def _shallow(data: bytes) -> bytes:
     """`data` with `TOO_DEEP` for what is nested too deeply, so that one object does not stall its watch.
 
-    The API server allows 10,000 levels. Python 3.12 and 3.13 parse fewer, whatever their recursion limit.
+    The API server allows 10,000 levels. Python parses fewer, by its version and its recursion limit.
     """
     kept, depth, start = [], 0, 0
-    for token in re.finditer(rb'"[^"\\]*(?:\\.[^"\\]*)*"|([\[{])|([\]}])', data):
+    for token in re.finditer(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"?|([\[{])|([\]}])', data):
         if token[1] and (depth := depth + 1) == SAFE_NESTING + 1:
             kept.append(data[start : token.start()])
+            start = len(data)
         elif token[2] and (depth := depth - 1) == SAFE_NESTING:
             start = token.end()
     return TOO_DEEP.join([*kept, data[start:]])
@@ -97,14 +112,14 @@ def meta_of(raw: bytes) -> Meta:
 
 
 def only_metadata(raw: bytes) -> bytes:
-    return msgspec.json.encode(msgspec.json.decode(raw, type=_RawMetadata))
+    return msgspec.json.encode(_raw_metadata(raw))
 
 
 def ordinal(resource_version: str) -> int:
     """The place of a version among those of its resource, or 0 if the server's versions have no order."""
-    return int(resource_version) if resource_version.isdecimal() else 0
+    return int(resource_version) if resource_version.isdecimal() and len(resource_version) < 100 else 0
 
 
 def newest(objects: Iterable[Identity]) -> int:
     """The highest `ordinal` among them."""
-    return max(map(int, filter(str.isdecimal, [each.resource_version for each in objects])), default=0)
+    return max([ordinal(each.resource_version) for each in objects], default=0)

@@ -1,8 +1,10 @@
 import asyncio
-import json
-from contextlib import suppress
+import subprocess
+import sys
 
-from quiesce.controller import Client, ConfigMap, Namespace
+import pytest
+
+from quiesce.controller import ConfigMap, Namespace
 from quiesce.controller.api.connections import Gate
 from quiesce.controller.testing import eventually
 
@@ -25,30 +27,34 @@ async def test_the_gate_paces_connections_and_dead_servers_hold_up_no_other():
         task.cancel()
 
 
-async def test_it_tunnels_through_the_kubeconfigs_proxy(control_plane):
-    async def pipe(reader, writer):
-        with suppress(ConnectionError):
-            while data := await reader.read(65536):
-                writer.write(data)
-        writer.close()
-
-    async def tunnel(reader, writer):
-        asked.append((await reader.readuntil(b"\r\n\r\n")).decode())
-        upstream = await asyncio.open_connection("127.0.0.1", control_plane.port)
-        writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
-        await asyncio.gather(pipe(reader, upstream[1]), pipe(upstream[0], writer))
-
-    asked, file = [], control_plane.kubeconfig_for("other")
-    async with await asyncio.start_server(tunnel, "127.0.0.1", 0) as proxy:
-        config = json.loads(file.read_text())
-        config["clusters"][0]["cluster"]["proxy-url"] = (
-            f"http://127.0.0.1:{proxy.sockets[0].getsockname()[1]}"
-        )
-        file.write_text(json.dumps(config))
-        async with Client.connect(file) as client:
-            assert await client.get(Namespace, "default")
-    (head,) = asked
-    assert head.startswith(f"CONNECT 127.0.0.1:{control_plane.port} ") and "Bearer" not in head
+@pytest.mark.parametrize("loop", ["asyncio", "uvloop"])
+@pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
+def test_running_out_of_open_files_is_named(control_plane, host, loop):
+    program = f"""
+import os, resource, sys, {loop}
+from quiesce.controller import Client, Unreachable
+async def main():
+    async with Client.connect(sys.argv[1]) as client:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
+        held = []
+        try:
+            while True:
+                held.append(os.dup(1))
+        except OSError:
+            pass
+        try:
+            await client.version()
+        except Unreachable as error:
+            print(error)
+        for each in held:
+            os.close(each)
+        print(await client.version())
+{loop}.run(main())
+"""
+    file = control_plane.kubeconfig_for(server=f"https://{host}:{control_plane.port}")
+    file.write_text(file.read_text().replace('"server"', '"tls-server-name": "kubernetes", "server"'))
+    failed, worked = subprocess.check_output([sys.executable, "-c", program, file], text=True).splitlines()
+    assert "too many open files: raise the limit" in failed and worked.startswith("v1.")
 
 
 async def test_a_long_reply_ends_whole_though_it_is_read_in_batches(cluster):

@@ -1,3 +1,6 @@
+import random
+from urllib.parse import urlencode
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -18,7 +21,9 @@ def test_a_selector_reads_back_from_its_own_spelling(terms):
     assert Selector.parse(str(selector)) == selector
 
 
-@pytest.mark.parametrize("text", ["a b", "a in b", "!a=b", "a=b c", "a in (b", ",", "=b", "a>1"])
+@pytest.mark.parametrize(
+    "text", ["a b", "a in b", "!a=b", "a=b c", "a in (b", ",", "=b", "a>1", "a,", "a..b/c", "a\xa0=b"]
+)
 def test_bad_syntax_is_refused(text):
     with pytest.raises(ValueError, match="label"):
         Selector.parse(text)
@@ -28,6 +33,58 @@ def test_bad_syntax_is_refused(text):
 def test_text_cannot_add_a_term(labels):
     with pytest.raises(ValueError, match="not a valid label"):
         Selector.of({"matchLabels": labels})
+
+
+@pytest.mark.parametrize(
+    ("selector", "cause"),
+    [
+        ({"matchLabels": ["a"]}, "matchLabels of a label selector must be a map"),
+        ({"matchExpressions": {"key": "a"}}, "matchExpressions of a label selector must be a list"),
+        ({"matchExpressions": ["a"]}, "each of matchExpressions must be a map"),
+        (
+            {"matchExpressions": [{"key": "a", "operator": "NotIn", "values": "prod"}]},
+            "values .* must be a list",
+        ),
+        ({"matchExpressions": [{"key": "a", "operator": "Exists", "value": "x"}]}, "not 'value'"),
+        ({"matchExpressions": [{"key": "a", "operator": ["In"]}]}, "not a selector operator"),
+    ],
+)
+def test_a_selector_of_the_wrong_shape_names_the_field(selector, cause):
+    with pytest.raises(ValueError, match=cause):
+        Selector.of(selector)
+
+
+async def test_it_takes_no_text_that_the_server_refuses(cluster):
+    draw, taken = random.Random(0), 0
+    pieces = [
+        "a",
+        "b",
+        "in",
+        " in ",
+        " notin ",
+        "=",
+        "!=",
+        "!",
+        ",",
+        "(",
+        ")",
+        "(a,b)",
+        " ",
+        ".",
+        "/",
+        "-",
+        "A",
+    ]
+    for _ in range(3000):
+        text = "".join(draw.choices(pieces, k=draw.randint(1, 6)))
+        try:
+            Selector.parse(text)
+        except ValueError:
+            continue
+        taken += 1
+        query = urlencode({"labelSelector": text})
+        await cluster.client.transport.request("GET", f"/api/v1/namespaces/{cluster.namespace}/pods?{query}")
+    assert taken > 100
 
 
 def test_a_misspelt_field_does_not_select_everything():
