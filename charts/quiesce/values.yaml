@@ -98,6 +98,14 @@ audit:
     requests: {cpu: 50m, memory: 128Mi}
     limits: {memory: 1Gi}
 
+# Keeps the replicas' Lease requests out of the queue that their other requests wait in at the API server.
+flowSchema:
+  enabled: false
+  # An existing PriorityLevelConfiguration. This one is built in, and serves the control plane's own Leases.
+  priorityLevel: leader-election
+  # The lowest wins. The built-in schema for service accounts has 9000.
+  matchingPrecedence: 1000
+
 serviceMonitor:
   enabled: false
   interval: 30s
