@@ -31,7 +31,8 @@ class Credentials:
         self._origin = origin
         self._choose = choose
         self._rotates = rotates
-        self._context: str | None = None
+        self._choice: Choice | None = None
+        self._complaint = ""
         self._resolver = Resolver()
         self._lock = threading.Lock()
         self._loading: Future[Access] | None = None
@@ -52,10 +53,11 @@ class Credentials:
             if earlier == _POD:
                 return _service_account(SERVICE_ACCOUNT)
             exists = any(map(os.path.exists, files))
-            merged = Kubeconfig.read(files)
+            merged = Kubeconfig.read(files if exists or listed else [])  # a Pod may not enter its $HOME
             if exists and (choice := merged.choose(earlier or context)):
                 return choice
-            if (exists or not kubeconfig) and not context and os.environ.get("KUBERNETES_SERVICE_HOST"):
+            in_pod = os.environ.get("KUBERNETES_SERVICE_HOST")
+            if in_pod and (exists or not kubeconfig) and not context and earlier is None:
                 return _service_account(SERVICE_ACCOUNT)
             if exists:
                 raise ConfigError("it is empty, or sets no current-context: pass --context")
@@ -104,21 +106,35 @@ class Credentials:
     def _load(self, rejected: bool) -> Access:
         origin = self._origin
         try:
-            # `kubectl config use-context` must not move a running controller, with its cache, to another cluster.
-            choice = self._choose(self._context)
+            choice = self._choose_again(self._choice) if self._choice else self._choose(None)
             origin = _POD if choice.context == _POD else origin
-            if self.access and server_of(choice) != self.access.server:
-                raise ConfigError(
-                    f"it now names another server than {self.access.server}: restart to use that"
-                )
             lasts = REREAD_AFTER if self._rotates else float("inf")
             self.access = self._resolver.resolve(choice, lasts, rejected)
         except _Whole as error:
             raise ConfigError(str(error)) from None
         except (ConfigError, OSError) as error:
             raise ConfigError(f"cannot use {origin}: {error}") from None
-        self._context = choice.context
+        self._choice = choice
         return self.access
+
+    def _choose_again(self, last: Choice) -> Choice:
+        """`kubectl config use-context` must not move a running controller, with its cache, to another cluster.
+
+        A kubeconfig that is gone or spoilt stands as it was last read, so that its plugin and files still rotate.
+        """
+        try:
+            choice = self._choose(last.context)
+            if server_of(choice) != server_of(last):
+                raise ConfigError(f"it now names another server than {server_of(last)}: restart to use that")
+        except ConfigError as error:
+            if str(error) != self._complaint:
+                log.warning(
+                    "keeping the kubeconfig as it was last read", source=self._origin, error=str(error)
+                )
+            self._complaint = str(error)
+            return last
+        self._complaint = ""
+        return choice
 
 
 _POD = "the Pod's service account"

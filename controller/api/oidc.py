@@ -30,6 +30,7 @@ from quiesce.controller.manifests.yamltext import to_yaml
 EARLY = 10.0
 """A token counts as expired this long before it is."""
 TIMEOUT = 30.0
+LOCK_WAIT = 2.0
 _KEYS = {
     *("idp-issuer-url", "client-id", "client-secret", "id-token", "refresh-token"),
     *("idp-certificate-authority", "idp-certificate-authority-data"),
@@ -52,9 +53,12 @@ def grant(user: Entry[User], config: dict[str, str]) -> Grant:
             raise ConfigError("the oidc id-token has expired, and there is no refresh-token: sign in again")
         assert user.file
         # An issuer may take each refresh token only once, so none is spent unless its successor can be kept.
-        with _saving(user.file, user.name) as saved:
-            saved |= asyncio.run(_refresh(config))
-        token = saved["id-token"]
+        with _locked(user.file):
+            pass
+        tokens = asyncio.run(_refresh(config))
+        with _locked(user.file):
+            _save(user.file, user.name, tokens)
+        token = tokens["id-token"]
     return Grant(token, renew_at=time.monotonic() + max(1.0, _lasts(token)))
 
 
@@ -128,23 +132,32 @@ async def _ask(url: str, material: Material, form: dict[str, str] | None = None,
 
 
 @contextmanager
-def _saving(file: Path, user: str) -> Iterator[dict[str, str]]:
-    """The user's provider settings, to be changed. Meanwhile it holds the lock that kubectl takes."""
-    lock, real = Path(f"{file}.lock"), file.resolve()
+def _locked(file: Path) -> Iterator[None]:
+    """Holds the lock that kubectl takes to write a kubeconfig."""
+    lock, deadline = Path(f"{file}.lock"), time.monotonic() + LOCK_WAIT
     try:
+        while lock.exists() and time.monotonic() < deadline:
+            time.sleep(0.02)
         lock.touch(0, exist_ok=False)
         try:
-            document = document_of(read_file(file, "the kubeconfig"), str(file))
-            entry = next(each for each in document["users"] if (each.get("name") or "") == user)
-            with tempfile.TemporaryDirectory(dir=real.parent) as folder:
-                yield entry["user"]["auth-provider"]["config"]
-                new, old = Path(folder, real.name), real.stat()
-                new.write_text(to_yaml(document), encoding="utf-8")
-                new.chmod(old.st_mode)
-                with suppress(PermissionError, AttributeError):
-                    os.chown(new, old.st_uid, old.st_gid)
-                new.replace(real)
+            yield
         finally:
             lock.unlink()
     except OSError as error:
         raise ConfigError(f"cannot save a refreshed oidc token: {error.filename}: {error.strerror}") from None
+
+
+def _save(file: Path, user: str, tokens: dict[str, str]) -> None:
+    document, real = document_of(read_file(file, "the kubeconfig"), str(file)), file.resolve()
+    try:
+        (entry,) = (each for each in document["users"] if (each.get("name") or "") == user)
+        entry["user"]["auth-provider"]["config"] |= tokens
+    except (KeyError, TypeError, ValueError, AttributeError):
+        raise ConfigError(f"cannot save a refreshed oidc token: {file} no longer has its user") from None
+    with tempfile.TemporaryDirectory(dir=real.parent) as folder:
+        new, old = Path(folder, real.name), real.stat()
+        new.write_text(to_yaml(document), encoding="utf-8")
+        new.chmod(old.st_mode)
+        with suppress(PermissionError, AttributeError):
+            os.chown(new, old.st_uid, old.st_gid)
+        new.replace(real)

@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 import yaml
+from structlog.testing import capture_logs
 
 from quiesce.controller import Client, ConfigError, Namespace, Unauthorized
 from quiesce.controller.api import credentials, plugins, transport
@@ -180,15 +181,20 @@ async def test_files_are_read_again_without_running_the_plugin_or_changing_clust
     plugin.give(control_plane.tokens["other"])
     file = control_plane.kubeconfig_for(plugin.user)
     async with Client.connect(file) as client:
+        monkeypatch.setattr(transport, "ROTATION_WAIT", 60)
         found, config = client.transport.credentials, json.loads(file.read_text())
         file.write_text(json.dumps(config | {"current-context": "production"}))
         assert await found.reload(before := found.access, rejected=False) is not before
         config["clusters"][0]["cluster"]["server"] += "/production"
         file.write_text(json.dumps(config))
-        with pytest.raises(ConfigError, match="now names another server"):
-            await found.reload(found.access)
-        assert await client.get(Namespace, "default")
-    assert plugin.runs == 1
+        with capture_logs() as logs:
+            for _ in range(2):
+                assert (await found.reload(found.access, rejected=False)).server == before.server
+        assert ["now names another server" in log["error"] for log in logs] == [True]
+        assert await client.get(Namespace, "default") and plugin.runs == 1
+        file.unlink()
+        await found.reload(found.access)
+    assert plugin.runs == 2
 
 
 async def test_a_slow_renewal_holds_up_no_request(control_plane, tmp_path):

@@ -399,6 +399,13 @@ def test_a_refreshed_oidc_token_is_saved_in_its_own_file(world):
     assert saved[0] == saved[1] and "second" in str(saved[1])
 
 
+def test_no_refresh_token_is_spent_while_the_file_is_locked(world, monkeypatch):
+    monkeypatch.setattr("quiesce.controller.api.oidc.LOCK_WAIT", 0)
+    world.files["etc/config.lock"] = ""
+    world.use(user=oidc(world))
+    assert world.ask_us() == (NO, []) and "config.lock: File exists" in world.error
+
+
 @pytest.mark.parametrize("scheme", ["http", "https", "socks5", "socks5h", ""])
 @pytest.mark.parametrize("variable", ["HTTPS_PROXY", "https_proxy"])
 def test_a_proxy_from_the_environment(world, variable, scheme):
