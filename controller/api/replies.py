@@ -54,7 +54,9 @@ class ReplyReader:
         self.on_stream: Callable[[bytes], None] | None = None
         self._gunzip: _Gunzip | None = None
         self._bodiless = False
-        self._overhead = 0
+        self._encoded = False
+        self._body_at = 0
+        """How much had come when the body last grew."""
 
     def expect(self, on_stream: Callable[[bytes], None] | None = None, bodiless: bool = False) -> None:
         """A request has gone out. With `on_stream`, the body of a 200 goes there, from a call at the headers.
@@ -63,7 +65,7 @@ class ReplyReader:
         """
         self.head = self._gunzip = None
         self.complete = self.keep_alive = self.streaming = False
-        self.received = self._overhead = 0
+        self.received = self._body_at = 0
         self.on_stream, self._bodiless = on_stream, bodiless
 
     def feed(self, data: bytes | memoryview) -> Reply | None:
@@ -83,8 +85,9 @@ class ReplyReader:
         self.received += len(data)
         if self.complete:
             return self._finish()
-        self._overhead = 0 if len(self._parts) > parts else self._overhead + len(data)
-        if self._overhead > MAX_HEAD_BYTES:
+        if len(self._parts) > parts:
+            self._body_at = self.received
+        elif self.received - self._body_at > MAX_HEAD_BYTES:
             raise BadReply(f"the reply's headers are over the limit of {MAX_HEAD_BYTES} bytes")
         if self.streaming:
             self._flush()
@@ -114,7 +117,10 @@ class ReplyReader:
             raise BadReply("a reply came to no request")  # it stops the parser, and `feed` keeps the first
         code, fields, self._fields = self._parser.get_status_code(), self._fields, []
         if not 100 <= code < 200:  # those come before the reply itself
-            self.head = Reply(code, fields, dict(fields))
+            headers = dict(fields)
+            self.head = Reply(code, fields, headers)
+            coding = headers.get(b"transfer-encoding", b"chunked")
+            self._encoded = coding != b"chunked" or b"content-encoding" in headers
             self.streaming = code == 200 and self.on_stream is not None
             self.complete = self._bodiless
 
@@ -132,7 +138,7 @@ class ReplyReader:
             self._parts.clear()
         elif self.received > MAX_REPLY_BYTES:
             raise Oversized
-        elif b"content-encoding" in reply.headers or b"transfer-encoding" in reply.headers:
+        elif self._encoded:
             pieces, size = [], 0
             for piece in self._decoded():
                 pieces.append(piece)
@@ -149,8 +155,13 @@ class ReplyReader:
 
     def _flush(self) -> None:
         assert self.on_stream
-        for piece in self._decoded():
-            self.on_stream(piece)
+        if self._encoded:
+            for piece in self._decoded():
+                self.on_stream(piece)
+        else:
+            data = b"".join(self._parts)
+            self._parts.clear()
+            self.on_stream(data)
 
     def _decoded(self) -> Iterator[bytes] | tuple[bytes]:
         """What has come of the body since the last call, as one piece or more."""
