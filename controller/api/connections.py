@@ -163,7 +163,7 @@ class Pool:
     def __init__(self, access: Access) -> None:
         self._idle: list[Connection] = []
         self._busy: set[Connection] = set()
-        self._closed = False
+        self.closed = False
         self.access = access
         self.use(access)
 
@@ -195,7 +195,7 @@ class Pool:
         return None
 
     async def connect(self, deadline: float) -> Connection:
-        if self._closed:
+        if self.closed:
             raise ConnectionError("the client is closed")
         async with asyncio.timeout(min(CONNECT_TIMEOUT, deadline - time.monotonic())):
             connection = Connection(await dial(self.access))
@@ -205,14 +205,14 @@ class Pool:
     def release(self, connection: Connection, access: Access) -> None:
         """Give back what `take` or `connect` gave, in whatever state. `access` is what it was opened with."""
         self._busy.discard(connection)
-        if connection.reusable and not self._closed and (access is self.access or self._fits(access)):
+        if connection.reusable and not self.closed and (access is self.access or self._fits(access)):
             connection.expire_at(time.monotonic() + KEEP_ALIVE)
             self._idle.append(connection)
         else:
             connection.close()
 
     def close(self) -> None:
-        self._closed = True
+        self.closed = True
         self._drop_idle()
         while self._busy:
             self._busy.pop().close()

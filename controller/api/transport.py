@@ -148,6 +148,8 @@ class Transport:
             connection = pooled = pool.take()
             try:
                 if connection is None:
+                    if guard and pool.closed:
+                        guard()  # to a write that outlived its manager, the fence says more
                     connection, deadline = await self._connect(deadline)
                 agent = (guard and guard()) or USER_AGENT
                 connection.expire_at(deadline)
