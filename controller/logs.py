@@ -60,4 +60,3 @@ def configure_logging(level: str = "info", style: LogFormat = "auto") -> None:
     )
     # Never below warnings: at debug level, libraries log requests with their credentials.
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
-    logging.getLogger("kubernetes_asyncio").setLevel(logging.CRITICAL)  # it logs what it then raises

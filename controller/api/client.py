@@ -13,7 +13,7 @@ from urllib.parse import urlencode
 
 from quiesce.controller.api.credentials import Credentials
 from quiesce.controller.api.discovery import APIResource, Discovery, not_served
-from quiesce.controller.api.refusals import without_values
+from quiesce.controller.api.refusals import name_field, without_values
 from quiesce.controller.api.transport import JSON, Guard, TooLarge, Transport
 from quiesce.controller.errors import ApiError, NotFound
 from quiesce.controller.kinds import wire
@@ -130,6 +130,7 @@ class Client:
             raise not_served(kind) from None
         except ApiError as error:
             if kind.gvk != ("v1", "Secret") or body is None:
+                name_field(error, body)
                 raise
             hidden = without_values(error, body)
             hidden.server_message = str(hidden)

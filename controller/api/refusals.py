@@ -43,11 +43,16 @@ def without_values(error: ApiError, body: Any) -> ApiError:
         message = f"{subject}: {'; '.join(dict.fromkeys(faults))}"
     else:
         hint = _hint(error.server_message, body)
-        message = _hide(str(error).removesuffix(hint), body) + hint  # a Secret's comes here twice
+        message = _hide(str(error).removesuffix(hint), body) + hint  # it may be there already
     details = error.details | {"causes": [_without_message(each) for each in error.details.get("causes", ())]}
     hidden = type(error)(error.code, error.reason, message[:MAX_MESSAGE], details)
     hidden.server_message = error.server_message
     return hidden
+
+
+def name_field(error: ApiError, body: Any) -> None:
+    """Add to `error` the field at fault, where the server does not say it."""
+    error.args = (str(error) + _hint(error.server_message, body),)
 
 
 def _hint(message: str, body: Any) -> str:

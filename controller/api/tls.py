@@ -3,7 +3,6 @@
 import os
 import re
 import ssl
-import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -39,7 +38,7 @@ class Material:
         if self.certificate:
             pem = _blocks(self.certificate, b"CERTIFICATE") + _blocks(self.key, b"PRIVATE KEY")
             try:
-                with _as_file(pem) as path:
+                with as_file(pem) as path:
                     tls.load_cert_chain(path, password="")
             except ssl.SSLError as error:
                 cause = (error.reason or "not PEM, or encrypted").lower().replace("_", " ")
@@ -55,14 +54,10 @@ def _blocks(pem: bytes, label: bytes) -> bytes:
 
 
 @contextmanager
-def _as_file(content: bytes) -> Iterator[str]:
-    """Python reads a key only from a path. On Linux that needs no disk, and no folder that is writable."""
-    if sys.platform == "linux" and hasattr(os, "memfd_create"):
-        with os.fdopen(os.memfd_create("key"), "wb", buffering=0) as memory:
-            memory.write(content)
-            yield f"/proc/self/fd/{memory.fileno()}"
-    else:
-        with tempfile.TemporaryDirectory() as folder:
-            with open(path := f"{folder}/key", "wb") as file:  # noqa: PTH123
-                file.write(content)
-            yield path
+def as_file(content: bytes) -> Iterator[str]:
+    """`ssl` loads keys only from files. On Linux this one is in memory: a Pod may have no writable disk."""
+    in_memory = hasattr(os, "memfd_create")
+    with os.fdopen(os.memfd_create("tls"), "wb") if in_memory else tempfile.NamedTemporaryFile() as file:
+        file.write(content)
+        file.flush()
+        yield f"/proc/self/fd/{file.fileno()}" if in_memory else file.name

@@ -37,7 +37,7 @@ async def test_a_refusal_names_the_field(cluster, kind, fields, named):
     with pytest.raises(ApiError) as refusal:
         await cluster.client.apply(manifest)
     message = str(without_values(refusal.value, manifest))
-    assert message.count(named) == 1 and "s3cret" not in message
+    assert named in str(refusal.value) and message.count(named) == 1 and "s3cret" not in message
 
 
 @pytest.mark.parametrize(
