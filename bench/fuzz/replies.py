@@ -17,6 +17,7 @@ SEEDS = [
     b"HTTP/1.0 200 OK\r\nContent-Encoding: gzip\r\n\r\n" + _PACKED * 2,
     b"HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\nContent-Length: %d\r\n\r\n%s" % (len(_BOMB), _BOMB),
     b'HTTP/1.1 503 No\r\nRetry-After: Fri, 31 Dec 1999 23:59:59 GMT\r\n\r\n{"message":"m","details":{"causes":[]}}',
+    b"HTTP/1.1 200 OK\r\nContent-Length: 99999\r\nTransfer-Encoding: chunked\r\n\r\n2\r\n{}\r\n0\r\n\r\n",
     b"HTTP/1.1 429 Slow\nRetry-After: 1\nConnection: close\n\n",
     b"HTTP/1.1 101 Switch\r\nConnection: upgrade\r\nUpgrade: h2c\r\n\r\n",
 ]

@@ -92,7 +92,8 @@ class ReplyReader:
         if self.streaming:
             self._flush()
         elif self.head:
-            promised = self.head.headers.get(b"content-length", b"").strip()
+            headers = self.head.headers
+            promised = b"" if b"transfer-encoding" in headers else headers.get(b"content-length", b"").strip()
             if max(self.received, float(promised) if promised.isdigit() else 0) > MAX_REPLY_BYTES:
                 raise Oversized
         return None
