@@ -4,10 +4,12 @@ aiohttp's server is not used here: importing it would be a quarter of a replica'
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import asynccontextmanager, closing
+import inspect
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import asynccontextmanager, closing, suppress
 from http import HTTPStatus
-from typing import TypeAlias, cast
+from types import SimpleNamespace
+from typing import TypeAlias
 
 import httptools
 
@@ -15,81 +17,74 @@ from quiesce.controller.errors import ConfigError
 from quiesce.controller.logs import log
 from quiesce.controller.runtime.options import parse_address
 
-Page: TypeAlias = Callable[[], tuple[int, bytes]]
+Page: TypeAlias = Callable[[], tuple[int, bytes] | Awaitable[tuple[int, bytes]]]
 
-MAX_REQUEST_BYTES = 1 << 16
+MAX_HEAD_BYTES = 1 << 16
 CONNECTION_LIFE = 60.0
 
 
 @asynccontextmanager
 async def serving(address: str, pages: Mapping[str, Page]) -> AsyncIterator[str]:
     """Serve `pages` by path, and give the address that was bound."""
+    visits: set[asyncio.Task[None]] = set()
+
+    def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        visits.add(visit := asyncio.create_task(_visit(pages, reader, writer)))
+        visit.add_done_callback(visits.discard)
+        visit.add_done_callback(lambda _: writer.transport.abort())
+
     bind = parse_address(address)
     assert bind
     try:
-        server = await asyncio.get_running_loop().create_server(lambda: _Visit(pages), *bind)
+        server = await asyncio.start_server(accept, *bind, limit=MAX_HEAD_BYTES)
     except OSError as error:
         flags = {f"--{'metrics' if 'metrics' in path else 'health-probe'}-bind-address" for path in pages}
         raise cannot_listen(address, " or ".join(sorted(flags)), error) from None
-    with closing(server):
-        yield "{}:{}".format(*server.sockets[0].getsockname())
+    try:
+        with closing(server):
+            yield "{}:{}".format(*server.sockets[0].getsockname())
+    finally:
+        for visit in visits:
+            visit.cancel()
 
 
 def cannot_listen(address: str, flag: str, error: OSError) -> ConfigError:
     return ConfigError(f"cannot listen on {address}: {error.strerror}; pass another {flag}, or 0")
 
 
-class _Visit(asyncio.Protocol):
-    def __init__(self, pages: Mapping[str, Page]) -> None:
-        self._pages = pages
-        self._parser = httptools.HttpRequestParser(self)
-        self._url = b""
-        self._received = 0
-        self._asked = False
+async def _visit(
+    pages: Mapping[str, Page], reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+) -> None:
+    with suppress(OSError, asyncio.IncompleteReadError):
+        async with asyncio.timeout(CONNECTION_LIFE):
+            request = b""
+            try:
+                request = await reader.readuntil(b"\r\n\r\n")
+                status, body = await _answer(pages, _path_of(request))
+            except asyncio.LimitOverrunError:
+                status, body = 431, f"the headers are over the limit of {MAX_HEAD_BYTES} bytes\n".encode()
+            except httptools.HttpParserError:
+                status, body = 400, b"not HTTP\n"
+            head = (
+                f"HTTP/1.1 {status} {HTTPStatus(status).phrase}\r\nConnection: close\r\n"
+                f"Content-Type: text/plain; version=0.0.4; charset=utf-8\r\nContent-Length: {len(body)}\r\n\r\n"
+            )
+            writer.write(head.encode() + (b"" if request.startswith(b"HEAD ") else body))
+            writer.close()
+            await writer.wait_closed()
 
-    def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        self._transport = cast(asyncio.Transport, transport)
-        self._timer = asyncio.get_running_loop().call_later(CONNECTION_LIFE, self._transport.abort)
 
-    def connection_lost(self, exc: Exception | None) -> None:
-        self._timer.cancel()
-        del self._parser  # it refers back to us
+def _path_of(request: bytes) -> str:
+    url: list[bytes] = []
+    with suppress(httptools.HttpParserUpgrade):
+        httptools.HttpRequestParser(SimpleNamespace(on_url=url.append)).feed_data(request)
+    return (httptools.parse_url(b"".join(url)).path or b"").decode("latin-1")
 
-    def data_received(self, data: bytes) -> None:
-        self._received += len(data)
-        try:
-            self._parser.feed_data(data)
-        except (httptools.HttpParserError, httptools.HttpParserUpgrade):
-            if not self._asked:
-                self._answer(400, b"not HTTP\n")
-                return
-        if self._asked:
-            self._answer(*self._page())
-        elif self._received > MAX_REQUEST_BYTES:
-            self._answer(413, f"the request is over the limit of {MAX_REQUEST_BYTES} bytes\n".encode())
 
-    def on_url(self, url: bytes) -> None:
-        if not self._asked:
-            self._url += url
-
-    def on_message_complete(self) -> None:
-        self._asked = True
-
-    def _page(self) -> tuple[int, bytes]:
-        try:
-            path = (httptools.parse_url(self._url).path or b"").decode("latin-1")
-        except httptools.HttpParserInvalidURLError:
-            path = ""
-        try:
-            return self._pages[path]() if path in self._pages else (404, b"not found\n")
-        except Exception:
-            log.exception("cannot serve a page", path=path)
-            return 500, b"see the log\n"
-
-    def _answer(self, status: int, body: bytes) -> None:
-        head = (
-            f"HTTP/1.1 {status} {HTTPStatus(status).phrase}\r\nConnection: close\r\n"
-            f"Content-Type: text/plain; version=0.0.4; charset=utf-8\r\nContent-Length: {len(body)}\r\n\r\n"
-        )
-        self._transport.write(head.encode() + (b"" if self._parser.get_method() == b"HEAD" else body))
-        self._transport.close()
+async def _answer(pages: Mapping[str, Page], path: str) -> tuple[int, bytes]:
+    try:
+        answer = pages[path]() if path in pages else (404, b"not found\n")
+        return await answer if inspect.isawaitable(answer) else answer
+    except Exception:
+        log.exception("cannot serve a page", path=path)
+        return 500, b"see the log\n"

@@ -5,7 +5,11 @@ import pytest
 from quiesce.controller.runtime.pages import serving
 
 LARGE = b"x" * 5_000_000
-PAGES = {"/a": lambda: (503, b"text"), "/large": lambda: (200, LARGE), "/broken": lambda: 1 / 0}
+PAGES = {
+    "/a": lambda: (503, b"text"),
+    "/large": lambda: asyncio.sleep(0, (200, LARGE)),
+    "/broken": lambda: 1 / 0,
+}
 
 
 @pytest.mark.parametrize(
@@ -18,11 +22,11 @@ PAGES = {"/a": lambda: (503, b"text"), "/large": lambda: (200, LARGE), "/broken"
         (b"GET /large HTTP/1.1\r\n\r\n", 200, LARGE),
         (b"GET /b HTTP/1.1\r\n\r\n", 404, b"not found\n"),
         (b"GET /broken HTTP/1.1\r\n\r\n", 500, b"see the log\n"),
-        (b"\x16\x03\x01", 400, b"not HTTP\n"),
+        (b"\x16\x03\x01\r\n\r\n", 400, b"not HTTP\n"),
         (
-            b"GET /a HTTP/1.1\r\nA: ".ljust(65_537, b"a"),
-            413,
-            b"the request is over the limit of 65536 bytes\n",
+            b"GET /a HTTP/1.1\r\nA: ".ljust(65_541, b"a"),
+            431,
+            b"the headers are over the limit of 65536 bytes\n",
         ),
     ],
     ids=range(9),
