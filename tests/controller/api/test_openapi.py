@@ -7,7 +7,7 @@ from kubernetes_asyncio.watch import Watch
 
 from quiesce.controller import Client, ConfigMap, Deployment, Fenced, InvalidObject, kind_of, manifest_of
 from quiesce.controller.testing import eventually
-from tests.controller.support import config_map
+from tests.controller.support import config_map, reconciling
 
 
 def settings(namespace, name="settings", **data):
@@ -86,6 +86,26 @@ async def test_the_guard_stops_writes_and_no_reads(cluster):
         with pytest.raises(Fenced):
             await write(*arguments)
     assert await cluster.client.list(ConfigMap, made.namespace) == [made]
+
+
+async def test_a_reconciler_writes_models_and_its_client_is_fenced_when_it_ends(cluster):
+    async with reconciling(cluster, reads=[ConfigMap]) as (ctx, _):
+        core, namespace = k8s.CoreV1Api(ctx.api_client()), cluster.namespace
+
+        def read():
+            return core.read_namespaced_config_map("settings", namespace)
+
+        made = await ctx.apply(settings(namespace, a="1"))
+        assert (await ctx.apply(settings(namespace, a="1"))).resource_version == made.resource_version
+        await ctx.patch(await read(), {"data": {"b": "2"}})
+        (edited := await read()).data["c"] = "3"
+        assert (await ctx.update(edited))["data"] == {"a": "1", "b": "2", "c": "3"}
+        await ctx.delete(await read())
+        await ctx.create(settings(namespace, "ours"))
+        await core.create_namespaced_config_map(namespace, settings(namespace, "theirs"))
+    with pytest.raises(Fenced):
+        await core.delete_namespaced_config_map("theirs", namespace)
+    assert [each.name for each in await cluster.client.list(ConfigMap, namespace)] == ["ours", "theirs"]
 
 
 async def test_our_writes_take_its_models_whole_or_as_parts(cluster):
