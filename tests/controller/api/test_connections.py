@@ -64,3 +64,4 @@ async def test_a_long_reply_ends_whole_though_it_is_read_in_batches(cluster):
         )
         assert await cluster.client.get(ConfigMap, made.name, made.namespace) == made
         assert await cluster.client.get(Namespace, "default")
+        await cluster.client.delete(made)

@@ -206,3 +206,4 @@ async def test_the_api_servers_own_gzip_through_a_proxy(cluster, world):
         )
         assert headers["Content-Encoding"] == "gzip"
         assert await client.list(ConfigMap, cluster.namespace) == [made]
+        await client.delete(made)  # the audit's tests look for large objects in all namespaces

@@ -41,7 +41,7 @@ async def test_a_refusal_quotes_no_value(cluster):
 
 async def test_its_watch_streams_and_lets_go_of_its_connection(cluster):
     core = k8s.CoreV1Api(cluster.client.api_client())
-    await config_map(cluster, "c0", a="x" * 500_000)
+    await config_map(cluster, "c0", a="x" * 100_000)
     async with Watch() as watch:
         names = []
         async for event in watch.stream(core.list_namespaced_config_map, cluster.namespace):
