@@ -140,7 +140,9 @@ def api_error(body: bytes, code: int | None = None) -> ApiError:
     """Build the error for a `Status` body. Proxies send other bodies, which may hold anything."""
     try:
         status = msgspec.json.decode(body, type=_Status)
-    except msgspec.DecodeError:
+        if status.details and "causes" in status.details:
+            status.details["causes"] = msgspec.convert(status.details["causes"] or [], list[dict[str, str]])
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         status = _Status(f"the API server, or a proxy before it, answered HTTP {code}")
     code = code or status.code
     error = _BY_CODE.get(code, ServerError if code >= 500 else ApiError)

@@ -18,7 +18,8 @@ from quiesce.controller.audit.auditor import Auditor, Coverage
 from quiesce.controller.audit.detector import Detector
 from quiesce.controller.audit.export import Exporter
 from quiesce.controller.audit.findings import Report
-from quiesce.controller.runtime.health import Check, render, serving
+from quiesce.controller.runtime.health import Check, render
+from quiesce.controller.runtime.pages import serving
 from quiesce.metrics import Registry
 
 STEADY = 30.0

@@ -30,6 +30,7 @@ app.add_typer(systemconfig.app, name="systemconfig")
 
 
 def main() -> None:
+    sys.setrecursionlimit(11_000)  # The API server lets an object nest 10,000 deep.
     atexit.register(gc.freeze)  # The interpreter's last collections would be a tenth of a short command.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", newline="\n")  # the same bytes in any locale

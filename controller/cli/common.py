@@ -28,7 +28,7 @@ Controllers = Annotated[
 ]
 Kubeconfig = Annotated[
     str | None,
-    option("kubeconfig", "By default $KUBECONFIG, the Pod's account or ~/.kube/config.", metavar="FILE"),
+    option("kubeconfig", "By default $KUBECONFIG, ~/.kube/config or the Pod's account.", metavar="FILE"),
 ]
 KubeContext = Annotated[str | None, option("context", "The kubeconfig's context to use.", metavar="NAME")]
 Namespaces = Annotated[

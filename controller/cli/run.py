@@ -1,7 +1,5 @@
 """`quiesce run`."""
 
-import importlib
-import sys
 from typing import Annotated, Literal
 
 from quiesce.controller.cli import common
@@ -52,7 +50,6 @@ def run(
     gc.disable()
     import anyio
 
-    _import_structlog_without_rich()
     from quiesce.controller import Manager, Options
     from quiesce.controller.logs import configure_logging
     from quiesce.controller.runtime.loading import load
@@ -98,16 +95,6 @@ def _seconds(flag: str, text: str) -> float:
         return parse_duration(text)
     except ValueError as error:
         raise ConfigError(f"{flag}: {error}") from None
-
-
-def _import_structlog_without_rich() -> None:
-    """It takes 60 ms and 4 MB to load rich, for tracebacks that show local variables and are never used here."""
-    if "rich" not in sys.modules:
-        sys.modules["rich"] = None  # type: ignore[assignment]
-        try:
-            importlib.import_module("structlog")
-        finally:
-            del sys.modules["rich"]
 
 
 def _split_flags(arguments: list[str]) -> tuple[list[str], dict[str, str]]:

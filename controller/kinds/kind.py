@@ -11,6 +11,7 @@ import msgspec
 from quiesce.controller.errors import ConfigError, InvalidObject
 from quiesce.controller.kinds import wire
 from quiesce.controller.kinds.objects import AnyObject, Object, PartialObject, Resource, to_plain
+from quiesce.controller.kinds.openapi import OpenApiModel, gvk_of
 from quiesce.controller.kinds.selectors import EVERYTHING, Labels, Selector, as_selector
 
 T = TypeVar("T", bound=AnyObject)
@@ -143,12 +144,12 @@ class Kind(Generic[T]):
             obj: Any = (
                 PartialObject(metadata=plain["metadata"]) if self.scope.metadata_only else Object(plain)
             )
-        except msgspec.ValidationError as error:
+        except (msgspec.ValidationError, RecursionError) as error:
             meta = wire.meta_of(raw)
             cut = str(error).startswith("Number out of range") and wire.TOO_DEEP in raw
             cause = (
                 f"it is nested over {wire.SAFE_NESTING} levels deep"
-                if cut
+                if cut or isinstance(error, RecursionError)
                 else _QUOTED_VALUE.sub(r"\1", str(error))
             )
             about = self.new(meta.name, meta.namespace, metadata=to_plain(meta))
@@ -252,21 +253,28 @@ def as_kind(kind: KindLike[T]) -> Kind[T]:
     return kind if isinstance(kind, Kind) else definition_of(kind).kind
 
 
-def kind_of(obj: dict[str, Any] | Resource) -> Kind[Any]:
+def kind_of(obj: dict[str, Any] | Resource | OpenApiModel) -> Kind[Any]:
     if isinstance(obj, Resource):
         return definition_of(type(obj)).kind
+    if not isinstance(obj, dict):
+        return _untyped(*gvk_of(obj))
     try:
         return _untyped(obj["apiVersion"], obj["kind"])
     except KeyError as missing:
         raise InvalidObject(f"the object has no {missing.args[0]}") from None
 
 
-def manifest_of(obj: dict[str, Any] | Resource) -> dict[str, Any]:
+def manifest_of(obj: dict[str, Any] | Resource | OpenApiModel) -> dict[str, Any]:
     """A copy of `obj` in plain JSON types, with its `apiVersion` and `kind`."""
     manifest = wire.decode(wire.encode(obj))
-    if isinstance(obj, Resource):
+    if not isinstance(obj, dict):
         manifest["apiVersion"], manifest["kind"] = kind_of(obj).gvk
     return manifest
+
+
+def as_object(obj: Any) -> Any:
+    """A model of kubernetes-asyncio's as an `Object`, and anything else as it is."""
+    return obj if isinstance(obj, dict | Resource) else Object(manifest_of(obj))
 
 
 @cache

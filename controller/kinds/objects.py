@@ -8,6 +8,7 @@ import msgspec
 from msgspec import field
 
 from quiesce.controller.kinds.absent import AbsentList, AbsentMap
+from quiesce.controller.kinds.openapi import fields_of
 
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 """The annotation in which `kubectl apply` keeps a copy of the whole object."""
@@ -215,4 +216,4 @@ AnyObject: TypeAlias = Object | Resource
 
 def to_plain(value: Any) -> Any:
     """A copy of `value` in plain JSON types. Sets come out sorted, so that their order is stable."""
-    return msgspec.json.decode(msgspec.json.encode(value, order="deterministic"))
+    return msgspec.json.decode(msgspec.json.encode(value, order="deterministic", enc_hook=fields_of))

@@ -4,7 +4,7 @@ import builtins
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from functools import partial
-from typing import Any, TypeVar, cast, overload
+from typing import TYPE_CHECKING, Any, TypeVar, cast, overload
 
 import msgspec
 from structlog.typing import FilteringBoundLogger
@@ -14,8 +14,9 @@ from quiesce.controller.api.discovery import APIResource
 from quiesce.controller.cache.indexes import Index, View
 from quiesce.controller.cache.reader import Changes, Reader
 from quiesce.controller.cache.tracking import Change, Parts, Tracker
-from quiesce.controller.kinds.kind import KindLike
+from quiesce.controller.kinds.kind import KindLike, as_object
 from quiesce.controller.kinds.objects import AnyObject, Object, Resource, split_key
+from quiesce.controller.kinds.openapi import OpenApiModel
 from quiesce.controller.kinds.selectors import Labels
 from quiesce.controller.logs import log
 from quiesce.controller.runtime.environment import Environment
@@ -25,6 +26,9 @@ from quiesce.controller.writes.conditions import Condition
 from quiesce.controller.writes.events import new_event
 from quiesce.controller.writes.writer import Writer
 from quiesce.metrics import Gauge, Registry
+
+if TYPE_CHECKING:
+    from kubernetes_asyncio.client import ApiClient
 
 T = TypeVar("T", bound=AnyObject)
 R = TypeVar("R", bound=Resource)
@@ -142,6 +146,10 @@ class Context:
         """Reads that go to the API server, past the cache. They are not tracked."""
         return self._env.client
 
+    def api_client(self) -> "ApiClient":
+        """kubernetes-asyncio's client, on our credentials. Its writes are fenced; nothing is cached or skipped."""
+        return self._env.client.api_client(self._reconcile.fence)
+
     @overload
     async def apply(
         self, obj: R, *, owned: bool = ..., adopt: bool = ..., field_manager: str = ..., dry_run: bool = ...
@@ -149,7 +157,7 @@ class Context:
     @overload
     async def apply(
         self,
-        obj: dict[str, Any],
+        obj: dict[str, Any] | OpenApiModel,
         *,
         owned: bool = ...,
         adopt: bool = ...,
@@ -171,26 +179,31 @@ class Context:
         deletion runs the key again. `owned` makes it a child of the reconciled object, and raises `NotOurs` if
         it exists and is not one. `adopt` does the same, but also takes an object that has no controlling owner.
         """
-        return await self._writer.apply(obj, owned, adopt, field_manager, dry_run)
+        return await self._writer.apply(as_object(obj), owned, adopt, field_manager, dry_run)
 
     @overload
     async def create(self, obj: R, *, owned: bool = ..., dry_run: bool = ..., strict: bool = ...) -> R: ...
     @overload
     async def create(
-        self, obj: dict[str, Any], *, owned: bool = ..., dry_run: bool = ..., strict: bool = ...
+        self,
+        obj: dict[str, Any] | OpenApiModel,
+        *,
+        owned: bool = ...,
+        dry_run: bool = ...,
+        strict: bool = ...,
     ) -> Object: ...
     async def create(
         self, obj: Any, *, owned: bool = False, dry_run: bool = False, strict: bool = False
     ) -> Any:
         """Create the object and return it. Raises `AlreadyExists`. `strict` refuses unknown fields."""
-        return await self._writer.create(obj, owned, dry_run, strict)
+        return await self._writer.create(as_object(obj), owned, dry_run, strict)
 
     async def update(self, obj: T, *, dry_run: bool = False, strict: bool = False) -> T:
         """Replace an object that you read and then edited. Raises `Conflict` if it has changed since.
 
         What you could not see stays: the content of a metadata-only read, and the fields that a type lacks.
         """
-        return cast(T, await self._writer.update(obj, dry_run, strict))
+        return cast(T, await self._writer.update(as_object(obj), dry_run, strict))
 
     async def patch(
         self,
@@ -205,7 +218,7 @@ class Context:
 
         Raises `Conflict` if somebody else changed the object since `obj` was read, unless `guard` is off.
         """
-        return cast(T, await self._writer.patch(obj, patch, subresource, guard, dry_run))
+        return cast(T, await self._writer.patch(as_object(obj), patch, subresource, guard, dry_run))
 
     async def set_status(
         self,
@@ -218,28 +231,30 @@ class Context:
 
         Other fields and other conditions stay. A condition's time moves only when its status does.
         """
-        return cast(T, await self._writer.set_status(obj, status, conditions))
+        return cast(T, await self._writer.set_status(as_object(obj), status, conditions))
 
     async def add_finalizer(self, obj: T, finalizer: str) -> T:
         """Store a finalizer. Do so before the first effect that it is to clean up."""
-        return cast(T, await self._writer.add_finalizer(obj, finalizer))
+        return cast(T, await self._writer.add_finalizer(as_object(obj), finalizer))
 
     async def remove_finalizer(self, obj: AnyObject, finalizer: str) -> None:
         """Remove a finalizer, and no other. An object that is gone is no error."""
-        await self._writer.remove_finalizer(obj, finalizer)
+        await self._writer.remove_finalizer(as_object(obj), finalizer)
 
     async def delete(self, obj: AnyObject, *, guard: bool = True, propagation: str = "Background") -> None:
         """Delete this very object, never a namesake. One that is gone, or already going, is no error.
 
         Raises `Conflict` if somebody else changed the object since `obj` was read, unless `guard` is off.
         """
-        await self._writer.delete(obj, guard, propagation)
+        await self._writer.delete(as_object(obj), guard, propagation)
 
     def event(
         self, obj: AnyObject, reason: str, note: str, *, warning: bool = False, action: str = "Reconcile"
     ) -> None:
         """Post an Event about `obj` once this reconcile ends. Repeats are folded, and nothing waits for it."""
-        self._reconcile.journal.events.append(new_event(obj, reason, note, warning, action, self._controller))
+        self._reconcile.journal.events.append(
+            new_event(as_object(obj), reason, note, warning, action, self._controller)
+        )
 
     def fence(self) -> None:
         """Raise `Fenced` unless this replica surely still owns the key.

@@ -7,15 +7,12 @@ They are served from another thread than the controllers', so that a blocking ca
 """
 
 import asyncio
-import inspect
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import TypeAlias, TypeVar
+from typing import TypeVar
 
-from aiohttp import web
-
-from quiesce.controller.runtime.listening import listening
+from quiesce.controller.runtime.pages import Page
 from quiesce.controller.text import printable
 
 V = TypeVar("V")
@@ -31,9 +28,6 @@ class Check:
     """Empty if all is well."""
     fatal: bool = False
     """A restart would cure it."""
-
-
-Page: TypeAlias = Callable[[], tuple[int, bytes] | Awaitable[tuple[int, bytes]]]
 
 
 class Health:
@@ -82,18 +76,3 @@ def render(checks: Iterable[Check], liveness: bool) -> tuple[int, bytes]:
     return 503 if failed else 200, "\n".join([*lines, "failed\n" if failed else "ok\n"]).encode(
         errors="replace"
     )
-
-
-@asynccontextmanager
-async def serving(address: str, pages: Mapping[str, Page]) -> AsyncIterator[str]:
-    """Serve `pages` by path, and give the address that was bound."""
-
-    async def handle(request: web.BaseRequest) -> web.Response:
-        answer = pages[request.path]() if request.path in pages else (404, b"not found\n")
-        status, body = await answer if inspect.isawaitable(answer) else answer
-        content_type = "text/plain; version=0.0.4; charset=utf-8"
-        return web.Response(status=status, body=body, headers={"Content-Type": content_type})
-
-    flags = sorted({f"--{'metrics' if 'metrics' in path else 'health-probe'}-bind-address" for path in pages})
-    async with listening(web.Server(handle, access_log=None), address, " or ".join(flags), 0.2) as bound:
-        yield bound

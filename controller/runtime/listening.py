@@ -7,8 +7,8 @@ from contextlib import asynccontextmanager
 import anyio
 from aiohttp import web
 
-from quiesce.controller.errors import ConfigError
 from quiesce.controller.runtime.options import parse_address
+from quiesce.controller.runtime.pages import cannot_listen
 
 
 @asynccontextmanager
@@ -24,9 +24,7 @@ async def listening(
         try:
             await web.TCPSite(runner, *bind, ssl_context=tls).start()
         except OSError as error:
-            raise ConfigError(
-                f"cannot listen on {address}: {error.strerror}; pass another {flag}, or 0"
-            ) from None
+            raise cannot_listen(address, flag, error) from None
         yield "{}:{}".format(*runner.addresses[0])
     finally:
         with anyio.CancelScope(shield=True):

@@ -26,8 +26,9 @@ from quiesce.controller.runtime.background import BackgroundLoop
 from quiesce.controller.runtime.component import Component
 from quiesce.controller.runtime.controller import Controller
 from quiesce.controller.runtime.environment import Environment
-from quiesce.controller.runtime.health import Health, Page, call_on, serving
+from quiesce.controller.runtime.health import Health, call_on
 from quiesce.controller.runtime.options import FlagValues, Options
+from quiesce.controller.runtime.pages import Page, serving
 from quiesce.controller.runtime.runnable import Host, Runnable
 from quiesce.controller.runtime.shared import Shared
 from quiesce.controller.runtime.supervisor import Inbox, Supervisor
@@ -148,7 +149,7 @@ class Manager:
         )
         listeners = {path.strip("/"): address for path, address in self.addresses.items()}
         log.info("starting", identity=self.identity, ring=f"{seat.namespace}/{seat.ring}", **listeners)
-        async with Client.connect(options.kubeconfig, options.context, registry=self.registry) as own_client:
+        async with Client.connect(client.transport.credentials, registry=self.registry) as own_client:
             yield Keeper(own_client, seat, options.watch_timeout, tell)
 
     def _environment(

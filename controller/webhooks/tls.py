@@ -1,14 +1,11 @@
 """The certificate that the listener presents, swapped with no connection lost."""
 
-import os
 import ssl
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import anyio
 
+from quiesce.controller.api.tls import as_file
 from quiesce.controller.errors import ConfigError
 from quiesce.controller.logs import log
 from quiesce.metrics import Registry
@@ -33,7 +30,7 @@ class ServingCertificate:
         self._reads.value += 1
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         try:
-            with _as_file(chain + b"\n" + key) as path:
+            with as_file(chain + b"\n" + key) as path:
                 context.load_cert_chain(path, password="")  # or OpenSSL would prompt for one
         except ssl.SSLError as error:
             self._errors.value += 1
@@ -68,13 +65,3 @@ class ServingCertificate:
 
     def _choose(self, connection: ssl.SSLSocket | ssl.SSLObject, _host: str | None, _context: object) -> None:
         connection.context = self._current
-
-
-@contextmanager
-def _as_file(content: bytes) -> Iterator[str]:
-    """`ssl` loads keys only from files. On Linux this one is in memory: a Pod may have no writable disk."""
-    in_memory = hasattr(os, "memfd_create")
-    with os.fdopen(os.memfd_create("tls"), "wb") if in_memory else tempfile.NamedTemporaryFile() as file:
-        file.write(content)
-        file.flush()
-        yield f"/proc/self/fd/{file.fileno()}" if in_memory else file.name

@@ -55,7 +55,7 @@ readinessProbe:
   failureThreshold: 2
 {{- end -}}
 
-{{/* In memory, since loading a kubeconfig puts its private key there for a moment. */}}
+{{/* In memory, so that no key in a temporary file reaches a disk. */}}
 {{- define "quiesce.tmp" -}}
 - name: tmp
   emptyDir: {medium: Memory, sizeLimit: 64Mi}

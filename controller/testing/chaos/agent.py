@@ -15,7 +15,7 @@ from anyio.abc import TaskStatus
 
 from quiesce.controller import Flag
 from quiesce.controller.kinds import wire
-from quiesce.controller.runtime.health import serving
+from quiesce.controller.runtime.pages import serving
 from quiesce.controller.runtime.record import Reconcile
 from quiesce.controller.runtime.runnable import Host, Runnable
 from quiesce.controller.testing.chaos.ownership import Stamp

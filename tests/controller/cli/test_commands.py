@@ -26,7 +26,6 @@ async def reconcile(obj, ctx):
 """
 
 OPERATOR = """
-import rich.console  # `run` hides it from structlog alone
 from quiesce.controller import *
 
 @resource("cli.example.com/v1")
@@ -168,7 +167,7 @@ def test_help_and_a_plain_controller_import_only_what_they_need():
 import sys, quiesce.controller.cli
 assert not {"aiohttp", "structlog", "rich"} & set(sys.modules)
 from quiesce.controller import Manager
-assert not {"cryptography", "quiesce.controller.reconcilers"} & set(sys.modules)
+assert not {"aiohttp", "cryptography", "kubernetes_asyncio", "quiesce.controller.reconcilers"} & set(sys.modules)
 """
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
 

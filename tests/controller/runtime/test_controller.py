@@ -24,7 +24,6 @@ from quiesce.controller import (
     parse_duration,
     resource,
 )
-from quiesce.controller.api import client as client_module
 from quiesce.controller.testing import eventually
 from quiesce.metrics import Gauge
 from quiesce.metrics import definitions as metrics
@@ -188,11 +187,11 @@ async def test_an_object_that_does_not_fit_its_type_fails_alone(cluster):
     assert seen == ["good"] and f"Widget {cluster.namespace}/bad" in error and "$.spec" in error
 
 
-@pytest.mark.parametrize("recursion_limit", [11_000, 1400])  # the second is as tight as Python 3.12's parser
-async def test_a_deeply_nested_object_stalls_no_watch_and_no_list(cluster, recursion_limit, monkeypatch):
+@pytest.mark.parametrize("recursion_limit", [11_000, 1000])  # the command's, and Python's own
+async def test_a_deeply_nested_object_stalls_no_watch_and_no_list(cluster, recursion_limit):
     spec = {"items": ['"]}', "[{\\"], "extra": Raw(b"[" * 9000 + b"]" * 9000)}
+    usual = sys.getrecursionlimit()
     sys.setrecursionlimit(recursion_limit)
-    monkeypatch.setattr(client_module, "MAX_NESTING", 0)
     try:
         for watching in (True, False):
             made, seen = recording(kind=RawWidget)
@@ -205,10 +204,10 @@ async def test_a_deeply_nested_object_stalls_no_watch_and_no_list(cluster, recur
                         await widget(cluster, "next")
                     await cluster.converged(manager)
             errors = [log["error"] for log in logs if log["log_level"] == "error"]
-            refusal = f"Widget {cluster.namespace}/deep: it is nested over 1000 levels deep"
+            refusal = f"Widget {cluster.namespace}/deep: it is nested over 800 levels deep"
             assert (set(seen), set(errors)) in (({"deep", "next"}, set()), ({"next"}, {refusal}))
     finally:
-        sys.setrecursionlimit(11_000)
+        sys.setrecursionlimit(usual)
         await cluster.client.call("DELETE", RawWidget, cluster.namespace, "deep")
 
 

@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from quiesce.controller import parse_duration
-from quiesce.controller.runtime.health import serving
+from quiesce.controller.runtime.pages import serving
 from quiesce.controller.testing import eventually
 from quiesce.metrics import Counter, webhooks
 from quiesce.metrics import definitions as metrics
