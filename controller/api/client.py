@@ -15,9 +15,9 @@ from quiesce.controller.api.credentials import Credentials
 from quiesce.controller.api.discovery import APIResource, Discovery, not_served
 from quiesce.controller.api.refusals import name_field, without_values
 from quiesce.controller.api.transport import JSON, Guard, TooLarge, Transport
-from quiesce.controller.errors import ApiError, NotFound
+from quiesce.controller.errors import ApiError, NotFound, Unreachable
 from quiesce.controller.kinds import wire
-from quiesce.controller.kinds.kind import Kind, KindLike, Scope, as_kind, kind_of, manifest_of
+from quiesce.controller.kinds.kind import Kind, KindLike, Scope, as_kind, kind_of, manifest_of, require_whole
 from quiesce.controller.kinds.objects import AnyObject, Object, Resource
 from quiesce.controller.kinds.openapi import OpenApiModel
 from quiesce.controller.kinds.selectors import Labels
@@ -126,8 +126,10 @@ class Client:
             if error.details.get("name"):
                 raise
             # A 404 that names no object is about the path: it must not read as "absent".
-            self.discovery.forget(kind)
-            raise not_served(kind) from None
+            await self._follow_move(kind, resource)
+            if method != "GET":  # its body names the old version
+                raise Unreachable(f"the API server no longer serves {resource.api_version}") from None
+            return await self.call(method, kind, namespace, name, subresource=subresource, query=query)
         except ApiError as error:
             if kind.gvk != ("v1", "Secret") or body is None:
                 name_field(error, body)
@@ -194,23 +196,24 @@ class Client:
         self, kind: KindLike[T], namespace: str = "", *, labels: Labels = None
     ) -> builtins.list[T]:
         kind = as_kind(kind).where(labels=labels, namespace=namespace)
-        try:
-            pages = self.pages(await self.discovery.resolve(kind), kind.scope, kind.scope.namespace)
-            return [kind.decode(bytes(raw)) async for page in pages for raw in page.items or ()]
-        except NotFound:
-            self.discovery.forget(kind)
-            raise not_served(kind) from None
+        while True:
+            resource = await self.discovery.resolve(kind)
+            try:
+                pages = self.pages(resource, kind.scope, kind.scope.namespace)
+                return [kind.decode(bytes(raw)) async for page in pages for raw in page.items or ()]
+            except NotFound:
+                await self._follow_move(kind, resource)
 
     async def create(self, obj: Manifest) -> Object:
-        manifest = Object(manifest_of(obj))
+        manifest = Object(_whole(obj))
         return _object(await self.call("POST", kind_of(obj), manifest.namespace, None, manifest))
 
     async def update(self, obj: Manifest) -> Object:
-        return await self._about("PUT", obj, manifest_of(obj))
+        return await self._about("PUT", obj, _whole(obj))
 
     async def apply(self, obj: Manifest, *, field_manager: str = "quiesce-client") -> Object:
         query = urlencode({"fieldManager": field_manager, "force": "true"})
-        return await self._about("PATCH", obj, manifest_of(obj), query=query, content_type=APPLY)
+        return await self._about("PATCH", obj, _whole(obj), query=query, content_type=APPLY)
 
     async def patch(self, obj: Manifest, patch: Any, *, subresource: str = "") -> Object:
         """Send a JSON merge patch, with no precondition but those in `patch`."""
@@ -228,11 +231,22 @@ class Client:
         _, body = await self.transport.request("GET", "/version", timeout=10)
         return cast(str, wire.decode(body)["gitVersion"])
 
+    async def _follow_move(self, kind: Kind[Any], resource: APIResource) -> None:
+        """After a 404 for `resource`'s path. Raises `NotServed`, unless a `group/*` has another version left."""
+        self.discovery.forget(kind)
+        if kind.version != "*" or (await self.discovery.resolve(kind)).api_version == resource.api_version:
+            raise not_served(kind) from None
+
     async def _about(self, method: str, obj: Manifest, body: Any, **options: Any) -> Object:
         named = (
             obj if isinstance(obj, Resource) else Object(obj if isinstance(obj, dict) else manifest_of(obj))
         )
         return _object(await self.call(method, kind_of(obj), named.namespace, named.name, body, **options))
+
+
+def _whole(obj: Manifest) -> dict[str, Any]:
+    require_whole(obj)
+    return manifest_of(obj)
 
 
 def _object(reply: tuple[int, bytes]) -> Object:

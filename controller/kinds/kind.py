@@ -272,6 +272,14 @@ def manifest_of(obj: dict[str, Any] | Resource | OpenApiModel) -> dict[str, Any]
     return manifest
 
 
+def require_whole(obj: Any) -> None:
+    if isinstance(obj, PartialObject):
+        raise InvalidObject(
+            f"only the metadata of {kind_of(obj).kind} {obj.key} was read, so it cannot be written as a whole: "
+            "patch it"
+        )
+
+
 def as_object(obj: Any) -> Any:
     """A model of kubernetes-asyncio's as an `Object`, and anything else as it is."""
     return obj if isinstance(obj, dict | Resource) else Object(manifest_of(obj))

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Hashable
 from functools import partial
-from typing import Any, TypeVar, overload
+from typing import Any, NoReturn, TypeVar, overload
 
 from structlog.typing import FilteringBoundLogger
 
 from quiesce.controller.api.client import LiveReader
 from quiesce.controller.cache.reader import Reader
 from quiesce.controller.kinds.objects import Object, Resource
+from quiesce.controller.kinds.openapi import OpenApiModel
 from quiesce.controller.runtime.context import Context
 from quiesce.controller.runtime.threads import Portal
 
@@ -78,7 +79,7 @@ class SyncContext(SyncReader):
     @overload
     def apply(
         self,
-        obj: dict[str, Any],
+        obj: dict[str, Any] | OpenApiModel,
         *,
         owned: bool = ...,
         adopt: bool = ...,
@@ -92,7 +93,12 @@ class SyncContext(SyncReader):
     def create(self, obj: R, *, owned: bool = ..., dry_run: bool = ..., strict: bool = ...) -> R: ...
     @overload
     def create(
-        self, obj: dict[str, Any], *, owned: bool = ..., dry_run: bool = ..., strict: bool = ...
+        self,
+        obj: dict[str, Any] | OpenApiModel,
+        *,
+        owned: bool = ...,
+        dry_run: bool = ...,
+        strict: bool = ...,
     ) -> Object: ...
     def create(self, obj: Any, **options: Any) -> Any:
         return self._portal.wait(self._ctx.create(obj, **options))
@@ -108,6 +114,9 @@ class SyncContext(SyncReader):
     @property
     def live(self) -> SyncLiveReader:
         return SyncLiveReader(self._ctx.live, self._portal)
+
+    def api_client(self) -> NoReturn:
+        raise TypeError("kubernetes-asyncio's client needs an event loop: make this function an `async def`")
 
     def remote(self, kubeconfig: bytes) -> SyncReader:
         return SyncReader(self._portal.wait(self._ctx.remote(kubeconfig)), self._portal)

@@ -198,6 +198,7 @@ async def test_any_version_is_resolved_again_when_its_version_is_removed(cluster
             seen.append(error)
 
     await config_map(cluster, "a")
+    assert await cluster.client.get(anything, "w", cluster.namespace)
     async with cluster.run(controller(reconcile, ConfigMap)) as manager:
         await eventually(lambda: seen)
         crd["spec"]["versions"][1]["served"] = False
@@ -206,6 +207,7 @@ async def test_any_version_is_resolved_again_when_its_version_is_removed(cluster
         await cluster.client.patch(made, {"spec": {"size": 2}})
         await eventually(lambda: seen[-1] == 2, 15)
     assert set(seen) == {1, 2}
+    assert (await cluster.client.get(anything, "w", cluster.namespace))["spec"] == {"size": 2}
 
 
 class Mode(Model):

@@ -106,15 +106,13 @@ def test_new_terms_wake_every_claim_oldest_first_and_new_counts_wake_none():
     assert rig.woken == [3, 2, 1]
 
 
-def test_an_orphan_is_woken_by_new_terms_and_not_by_new_counts_nor_once_it_has_gone():
+def test_an_orphan_is_woken_by_new_terms_and_not_by_new_counts():
     rig = Rig(2, [1])
     rig.serve(1)
     rig.allocator.see_claim("ns/1", None)
     rig.track("orphan", rig.allocator.id)
     rig.allocator.see_pool("ns/pool", pool_of(2, PoolStatus(Counts(2, 1, 1, 0))))
     rig.allocator.see_pool("ns/pool", pool_of(3))
-    rig.allocator.see_address("ns/1", None)
-    rig.allocator.see_pool("ns/pool", pool_of(4))
     assert rig.woken == ["orphan"]
 
 

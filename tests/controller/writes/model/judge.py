@@ -154,7 +154,7 @@ def _names(named, path):
 
 
 def _only_unseen_claims(wanted, ours, body):
-    """The two claims that only the schema could show to be missing, or needless. Both are on fields that hold their values.
+    """The two claims, on fields that hold their values, that only the schema could show to be missing or needless.
 
     An empty list is owned if it is atomic and not if it is keyed. An owned leaf may be an atomic map or an empty one.
     """
