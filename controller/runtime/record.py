@@ -47,6 +47,9 @@ class KeyRecord:
     gauges: set[Series] | None = None
     applied: dict[Target, int] | None = None
     failures: Failures | None = None
+    writing_since: float = -inf
+    writing_runs: int = 0
+    """The reconciles since then that have written, until it has a `history`."""
     history: WriteHistory | None = None
     causes: set[Change] | None = None
     """With a `history`: what others have changed since it last ran."""

@@ -213,7 +213,8 @@ class Runner:
         elif not self._settings.keep_reads:
             record.reads.unsubscribe()
         self._slowed.discard(key)
-        self._turns.begin()
+        if len(self._queue):  # it costs a turn of the loop, and matters only to the keys that wait
+            self._turns.begin()
         journal = Journal(record.history.written if record.history else (), record.applied)
         record.started = now
         record.running = Reconcile(
@@ -246,30 +247,38 @@ class Runner:
                     await wait_for_threads(reconcile)
             finally:
                 CURRENT.set(None)
-                self._judge_writes(reconcile, causes, due, failed)
+                if record.history or (reconcile.journal.landed and self._is_busy_writer(reconcile)):
+                    self._judge_writes(reconcile, causes, due, failed)
                 self._finish(reconcile, succeeded)
+
+    def _is_busy_writer(self, reconcile: Reconcile) -> bool:
+        """Counts a reconcile that has written. Most keys write too seldom to need a history."""
+        record = reconcile.record
+        if reconcile.started > record.writing_since + runaway.MEMORY:
+            record.writing_since, record.writing_runs = reconcile.started, 0
+        record.writing_runs += 1
+        return record.writing_runs > runaway.UNJUDGED
 
     def _judge_writes(self, reconcile: Reconcile, causes: Iterable[Change], due: float, failed: bool) -> None:
         record = reconcile.record
-        if reconcile.journal.landed and not record.history:
+        if not record.history:
             record.history = runaway.WriteHistory((self._settings.kind, record.key))
             self._writers.add(record)
-        if history := record.history:
-            known = history.culprit
-            history.settle(reconcile.journal, list(causes), failed, due, self._clock.now(), self._chains)
-            if (culprit := history.culprit) and not known:
-                log.warning(
-                    "slowing a key whose writes never end",
-                    controller=self.name,
-                    key=record.key,
-                    kind=culprit.kind,
-                    object=culprit.key,
-                    path=culprit.path,
-                    rivals=",".join(culprit.rivals),
-                    cure="let one writer own the field"
-                    if culprit.rivals
-                    else "write the same for the same input",
-                )
+        history, known = record.history, record.history.culprit
+        history.settle(reconcile.journal, list(causes), failed, due, self._clock.now(), self._chains)
+        if (culprit := history.culprit) and not known:
+            log.warning(
+                "slowing a key whose writes never end",
+                controller=self.name,
+                key=record.key,
+                kind=culprit.kind,
+                object=culprit.key,
+                path=culprit.path,
+                rivals=",".join(culprit.rivals),
+                cure="let one writer own the field"
+                if culprit.rivals
+                else "write the same for the same input",
+            )
 
     def _finish(self, reconcile: Reconcile, succeeded: bool) -> None:
         record, journal = reconcile.record, reconcile.journal

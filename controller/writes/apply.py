@@ -124,7 +124,7 @@ class Apply:
         if references_of(intent):
             await self.owner.check_creation(intent)
             preconditions["resourceVersion"] = NO_VERSION
-        reply = await self._send(kind, intent, preconditions, retrying)
+        _, reply = await self.sender.send(self._request(kind, intent, preconditions), retrying=retrying)
         if not self.dry_run:
             self.sender.created(kind, intent["apiVersion"], reply)
             self._wake_if_overtaken(informer, key, reply)
@@ -152,7 +152,7 @@ class Apply:
         preconditions = {
             name: live.metadata[name] for name in (("uid", "resourceVersion") if guard else ("uid",))
         }
-        reply = await self._send(kind, intent, preconditions, retrying)
+        _, reply = await sender.send(self._request(kind, intent, preconditions), retrying=retrying)
         if self.dry_run:
             return kind.decode(reply)
         result = wire.decode(reply)
@@ -165,20 +165,13 @@ class Apply:
         self._wake_if_overtaken(informer, key, reply)
         return kind.decode(reply, result)
 
-    async def _send(
-        self, kind: Kind[Any], intent: dict[str, Any], preconditions: dict[str, str], retrying: bool
-    ) -> bytes:
+    def _request(self, kind: Kind[Any], intent: dict[str, Any], preconditions: dict[str, str]) -> Request:
         metadata = preconditions | intent["metadata"]
-        request = Request(
-            "PATCH",
-            kind,
-            metadata.get("namespace", ""),
-            metadata.get("name", ""),
-            intent | {"metadata": metadata},
-            APPLY,
+        namespace, name = metadata.get("namespace", ""), metadata.get("name", "")
+        body = intent | {"metadata": metadata}
+        return Request(
+            "PATCH", kind, namespace, name, body, APPLY, manager=self.manager, dry_run=self.dry_run
         )
-        request.manager, request.dry_run = self.manager, self.dry_run
-        return (await self.sender.send(request, retrying=retrying))[1]
 
     def _wake_if_overtaken(self, informer: Informer, key: str, reply: bytes) -> None:
         if informer.differs(key, reply):

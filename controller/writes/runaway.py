@@ -20,7 +20,9 @@ from quiesce.controller.writes.classify import Difference
 from quiesce.controller.writes.journal import Journal, Landed, Target
 from quiesce.controller.writes.managed_fields import managers_of
 
-BURST = 36.0
+UNJUDGED = 3
+"""A key's first few reconciles that write, within `MEMORY`, are only counted."""
+BURST = 30.0
 """Writes. Once they are spent, the key gets one for each `INTERVAL`."""
 INTERVAL = 5.0
 STEPS = 10

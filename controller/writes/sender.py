@@ -78,7 +78,7 @@ class Request:
         )
 
     def query(self, default_manager: str) -> str:
-        manager = quote(self.manager, safe="") if self.manager else default_manager
+        manager = default_manager if self.manager in ("", default_manager) else quote(self.manager, safe="")
         query = "" if self.method == "DELETE" else f"fieldManager={manager}"
         if self.content_type == APPLY:
             query += "&force=true"

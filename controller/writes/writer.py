@@ -3,7 +3,7 @@
 `Context` has the same calls, and explains them.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -42,10 +42,10 @@ class Writer:
         self._owner = owner
         self._namespace = namespace
 
-    async def apply(self, obj: Any, owned: bool, adopt: bool, field_manager: str, dry_run: bool) -> Any:
+    def apply(self, obj: Any, owned: bool, adopt: bool, field_manager: str, dry_run: bool) -> Awaitable[Any]:
         manager = field_manager or self._sender.author.name
         call = Apply(self._sender, self._reader, self._owner, manager, adopt, dry_run)
-        return await call.run(obj, owned or adopt, self._namespace)
+        return call.run(obj, owned or adopt, self._namespace)
 
     async def create(self, obj: Any, owned: bool, dry_run: bool, strict: bool) -> Any:
         kind = kind_of(obj)
