@@ -80,7 +80,7 @@ async def measure(
     await do_all(range(events), touch)
     per_event = (await meter.settled() - before) / events * 1e6
 
-    # A member that dies leaves no marks, so the survivor lists everything again.
+    # A member that dies leaves no versions behind, so the survivor lists everything again.
     (identity,) = [record["identity"] for record in replica.logs("starting")]
     doomed = cluster.spawn(source, "-n", "default", env=env)
     await eventually(lambda: doomed.logs("partitions moved"), 300)

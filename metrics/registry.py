@@ -46,21 +46,25 @@ S = TypeVar("S")
 
 @dataclass(frozen=True, eq=False)
 class Metric(Generic[S]):
+    """A definition, which holds no values: each `Registry` keeps its own series of it."""
+
     name: str
     help: str
     labels: tuple[str, ...] = ()
 
 
 class Counter(Metric[Value]):
-    pass
+    """A total that only grows."""
 
 
 class Gauge(Metric[Value]):
-    pass
+    """A value that may go up and down."""
 
 
 @dataclass(frozen=True, eq=False)
 class Histogram(Metric[Distribution]):
+    """Counts observations under each of the upper bounds in `buckets`."""
+
     buckets: tuple[float, ...] = ()
 
 

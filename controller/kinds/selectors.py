@@ -40,6 +40,8 @@ def is_label_key(text: str) -> bool:
 
 @dataclass(frozen=True, order=True)
 class Requirement:
+    """One term of a label selector. It refuses any text that is not a valid key, operator or value."""
+
     key: str
     operator: str
     values: tuple[str, ...] = ()

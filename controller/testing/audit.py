@@ -36,6 +36,8 @@ class Write(NamedTuple):
 
 
 class AuditLog:
+    """The API server's own record of writes, so a test of quiet need not trust the controller's counters."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
 
