@@ -113,6 +113,23 @@ def rules() -> dict[str, Any]:
             + " > 5",
         ),
         _alert(
+            "QuiesceKeysSlowed",
+            "warning",
+            "10m",
+            "A controller's writes never end.",
+            f"{{{{ $value }}}} of the keys of {_CONTROLLER} keep writing, and are slowed.",
+            f"{_q.value(metrics.SLOWED_KEYS, _BY_CONTROLLER)} > 0",
+        ),
+        _alert(
+            "QuiesceEventLoopBlocked",
+            "warning",
+            "15m",
+            "Blocking code holds up a whole replica.",
+            "{{ if $labels.controller }}{{ $labels.controller }}{{ else }}Code outside any controller{{ end }} "
+            f"blocks {{{{ $labels.pod }}}} in {_RING} for {{{{ $value | humanizePercentage }}}} of the time.",
+            f"{_q.rate(metrics.LOOP_BLOCKED, f'{_BY_CONTROLLER}, pod')} > 0.1",
+        ),
+        _alert(
             "QuiesceWebhookFailing",
             "critical",
             "15m",

@@ -80,18 +80,28 @@ def _writes() -> list[timeseries.Panel]:
             "Skipped and fenced writes are never sent.",
             "wps",
             {"{{outcome}}": _q.rate(metrics.WRITES, "outcome")},
+            span=12,
         ),
         graph(
             "Writes sent, by kind",
             "Who is not quiet.",
             "wps",
             {"{{controller}} {{kind}}": _q.rate(metrics.WRITES, "controller, kind", outcome=_SENT)},
+            span=12,
         ),
         graph(
             "Needless writes, by kind",
             "Unless the write changed nothing at all, the replica's log names the field.",
             "wps",
             {"{{controller}} {{kind}}": _q.rate(metrics.WRITES, "controller, kind", outcome=_NEEDLESS)},
+            span=12,
+        ),
+        graph(
+            "Slowed keys",
+            "They keep waking themselves, or undoing another's write. The log names the field and any rival.",
+            "short",
+            {"{{controller}}": _q.value(metrics.SLOWED_KEYS, "controller")},
+            span=12,
         ),
     ]
 
@@ -126,7 +136,7 @@ def _reconciles() -> list[timeseries.Panel]:
         ),
         graph(
             "Reconcile errors",
-            "Conflicts are retried and do not count. Callbacks are mappers, predicates, indexes and views.",
+            "A conflict counts only if it keeps repeating. Callbacks are mappers, predicates, indexes and views.",
             "ops",
             {
                 "{{controller}}": _q.rate(metrics.RECONCILE_ERRORS, "controller"),
@@ -254,9 +264,14 @@ def _processes() -> list[timeseries.Panel]:
             "Of one core, which is all that a replica's event loop can use.",
             "percentunit",
             {"{{pod}}": _q.rate(CPU, "pod")},
-            span=12,
         ),
-        graph("Memory", MEMORY.help, "bytes", {"{{pod}}": _q.value(MEMORY, "pod")}, span=12),
+        graph("Memory", MEMORY.help, "bytes", {"{{pod}}": _q.value(MEMORY, "pod")}),
+        graph(
+            "Event loop blocked",
+            "The share of the time in which one call held up all others. The log names its file and line.",
+            "percentunit",
+            {"{{pod}} {{controller}}": _q.rate(metrics.LOOP_BLOCKED, "pod, controller")},
+        ),
     ]
 
 

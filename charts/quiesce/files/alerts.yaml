@@ -65,6 +65,24 @@ groups:
       summary: A controller keeps sending writes that change nothing.
       description: '{{ $labels.controller }} in ring {{ $labels.namespace }}/{{ $labels.ring }} keeps sending {{ $labels.outcome }} writes to {{ $labels.kind }}.'
       runbook_url: docs/runbooks.md#quiesceneedlesswrites
+  - alert: QuiesceKeysSlowed
+    expr: sum by (namespace, ring, controller) (quiesce_slowed_keys{job=~".+"} * on (namespace, job, instance, pod) group_left (ring) quiesce_ring_info{job=~".+"}) > 0
+    for: 10m
+    labels:
+      severity: warning
+    annotations:
+      summary: A controller's writes never end.
+      description: '{{ $value }} of the keys of {{ $labels.controller }} in ring {{ $labels.namespace }}/{{ $labels.ring }} keep writing, and are slowed.'
+      runbook_url: docs/runbooks.md#quiescekeysslowed
+  - alert: QuiesceEventLoopBlocked
+    expr: sum by (namespace, ring, controller, pod) (rate(quiesce_event_loop_blocked_seconds_total{job=~".+"}[10m]) * on (namespace, job, instance, pod) group_left (ring) quiesce_ring_info{job=~".+"}) > 0.1
+    for: 15m
+    labels:
+      severity: warning
+    annotations:
+      summary: Blocking code holds up a whole replica.
+      description: '{{ if $labels.controller }}{{ $labels.controller }}{{ else }}Code outside any controller{{ end }} blocks {{ $labels.pod }} in ring {{ $labels.namespace }}/{{ $labels.ring }} for {{ $value | humanizePercentage }} of the time.'
+      runbook_url: docs/runbooks.md#quiesceeventloopblocked
   - alert: QuiesceWebhookFailing
     expr: sum by (namespace, ring, webhook) (rate(quiesce_webhook_verdicts_total{job=~".+",verdict=~"failed"}[10m]) * on (namespace, job, instance, pod) group_left (ring) quiesce_ring_info{job=~".+"}) / sum by (namespace, ring, webhook) (rate(quiesce_webhook_verdicts_total{job=~".+"}[10m]) * on (namespace, job, instance, pod) group_left (ring) quiesce_ring_info{job=~".+"}) > 0.05
     for: 15m

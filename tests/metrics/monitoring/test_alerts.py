@@ -29,6 +29,9 @@ ERRORS = metrics.RECONCILE_ERRORS, "ipam"
 WRITES = {
     outcome: (metrics.WRITES, "ipam", "IPAddress", outcome) for outcome in ("skipped", "noop", "reordered")
 }
+SLOWED = metrics.SLOWED_KEYS, "ipam"
+BLOCKED = metrics.LOOP_BLOCKED, "ipam"
+BLOCKED_OUTSIDE = metrics.LOOP_BLOCKED, ""
 ALLOWED = webhooks.VERDICTS, "/validate", "allowed"
 DENIED = webhooks.VERDICTS, "/validate", "denied"
 FAILED = webhooks.VERDICTS, "/validate", "failed"
@@ -45,6 +48,9 @@ WELL = {
     SUCCESSES: 100,
     FAILURES: 0,
     ERRORS: 0,
+    SLOWED: 0,
+    BLOCKED: 0,
+    BLOCKED_OUTSIDE: 0,
     ALLOWED: 10,
     DENIED: 0,
     FAILED: 0,
@@ -82,6 +88,12 @@ RINGS = {
     "reordered": ("QuiesceNeedlessWrites", from_minute_15({WRITES["reordered"]: 60})),
     "skipped": (None, from_minute_15({WRITES["skipped"]: 5000})),
     "burst-of-noops": (None, during(15, 16, {WRITES["noop"]: 5000})),
+    "write-loop": ("QuiesceKeysSlowed", from_minute_15({SLOWED: 1})),
+    "fight-in-a-rollout": (None, during(15, 20, {SLOWED: 300})),
+    "blocks": ("QuiesceEventLoopBlocked", from_minute_15({BLOCKED: 30})),
+    "blocks-outside": ("QuiesceEventLoopBlocked", from_minute_15({BLOCKED_OUTSIDE: 15})),
+    "blocks-a-little": (None, from_minute_15({BLOCKED: 2})),
+    "blocks-at-start": (None, during(15, 18, {BLOCKED: 60})),
     "webhook-fails": ("QuiesceWebhookFailing", from_minute_15({FAILED: 10})),
     "webhook-denies": (None, from_minute_15({DENIED: 100})),
     "down": ("QuiesceRingDown", from_minute_15(dict.fromkeys(WELL))),
@@ -168,5 +180,8 @@ def test_descriptions_say_where_and_how_much(evaluated):
     assert described.pop(None) == "Prometheus reaches no replica."
     assert described["unowned"] == "No replica works on 1 of the partitions of ipam in ring ops/unowned."
     assert described["many-errors"].startswith("23.08% of the reconciles of ipam")
+    assert described["write-loop"].startswith("1 of the keys of ipam")
+    assert described["blocks"] == "ipam blocks blocks-0 in ring ops/blocks for 50% of the time."
+    assert described["blocks-outside"].startswith("Code outside any controller blocks")
     for ring, text in described.items():
         assert f"ring ops/{ring}" in text and "  " not in text and "<" not in text
