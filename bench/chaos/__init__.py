@@ -1,1 +1,1 @@
-"""All five controllers under the fault suite, and the soak. `docs/faults.md` explains both."""
+"""The built-in controllers and the tutorial's under the fault suite, and the soak. See `docs/faults.md`."""

@@ -1,4 +1,4 @@
-"""Run all five controllers under seeded faults, or soak them. Exits with 1 on a violation."""
+"""Run the built-in controllers and the tutorial's under seeded faults, or soak them. Exits with 1 on a violation."""
 
 import argparse
 import sys
@@ -22,9 +22,9 @@ def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m bench.chaos", description=__doc__)
     add = parser.add_argument
     add("--seed", type=int, default=1)
-    add("--faults", type=int, default=200, help="how many must take effect")
+    add("--faults", type=int, default=300, help="how many must take effect")
     add("--kinds", nargs="+", default=(), metavar="KIND", help="inject only these")
-    add("--overlap", type=int, default=6, help="faults in a round")
+    add("--overlap", type=int, default=10, help="faults in a round")
     add("--rate", type=float, default=1, help="changes a second for each controller")
     add("--keep-going", action="store_true", help="do not stop at the first violation")
     add("--evidence", type=Path, metavar="FOLDER", help="keep the replicas' logs and the audit log here")

@@ -1,10 +1,11 @@
 """The load test's changes for each controller, with what is right after them and what must never happen."""
 
 from collections import Counter
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
 
+from bench.chaos.websites import Websites
 from bench.load import workloads as load
 from bench.load.workloads import NAMESPACE
 from quiesce.controller import Object, Rule, as_kind, find_condition
@@ -81,6 +82,10 @@ class Claims(_Driven):
 
     def removing(self, number: int) -> None:
         self._freed.add(self.subject(number).name)
+
+    def rewind(self, revisions: Sequence[int]) -> None:
+        super().rewind(revisions)
+        self._held.clear()
 
     def observe(self, key: str, old: IPAddress | None, new: IPAddress | None) -> None:
         address = self._held.pop(key, None)
@@ -217,4 +222,4 @@ class Policies(_Driven):
             assert state == "Compliant", f"policy {tenant} is {state}"
 
 
-WORKLOADS = (Systems, Claims, NodeClasses, Clusters, Policies)
+WORKLOADS = (Systems, Claims, NodeClasses, Clusters, Policies, Websites)

@@ -46,6 +46,7 @@ class ControlPlane:
         self.processes: dict[str, Process] = {}
         self._controllers = controllers
         self._flags = apiserver_flags
+        self._started_with: dict[str, Sequence[str]] = {}
 
     def __enter__(self) -> Self:
         try:
@@ -162,13 +163,18 @@ class ControlPlane:
             etcd.signal(signal.SIGCONT)
 
     def restore(self, backup: Path) -> None:
-        """Start etcd and the API server again on a backup, so that versions go back."""
-        for name in ("kube-apiserver", "etcd"):
-            self.processes[name].kill()
+        """Start etcd and the API server again on a backup, so that versions go back.
+
+        kube-controller-manager is restarted too, for it would go on with caches from the future.
+        """
+        for process in reversed(self.processes.values()):
+            process.kill()
         shutil.rmtree(self.folder / "etcd")
         shutil.copytree(backup, self.folder / "etcd")
         self.start_etcd()
         self.start_apiserver()
+        if (name := "kube-controller-manager") in self.processes:
+            self._start(name, *self._started_with[name])
 
     def compact(self, revision: int) -> None:
         """Have etcd forget its history before a resource version."""
@@ -193,6 +199,7 @@ class ControlPlane:
     def _start(self, name: str, *flags: str) -> Process:
         if name in self.processes:
             self.processes[name].kill()
+        self._started_with[name] = flags
         self.processes[name] = Process([program(name), *flags], self.folder / f"{name}.log")
         return self.processes[name]
 

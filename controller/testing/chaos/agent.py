@@ -14,6 +14,7 @@ import time_machine
 from anyio.abc import TaskStatus
 
 from quiesce.controller import Flag
+from quiesce.controller.coordination.records import member_name, ring_name
 from quiesce.controller.kinds import wire
 from quiesce.controller.runtime.pages import serving
 from quiesce.controller.runtime.record import Reconcile
@@ -56,7 +57,7 @@ class Agent(Runnable):
 
 
 def _state(host: Host, skew: float) -> State:
-    supervisor = host.supervisor
+    supervisor, options = host.supervisor, host.env.options
     busy = [runner.name for runner in supervisor.runners if not runner.idle]
     if host.env.recorder.backlog:
         busy.append("events")
@@ -65,6 +66,7 @@ def _state(host: Host, skew: float) -> State:
         busy=busy if supervisor.settled else ["ring", *busy],
         leading=supervisor.leading,
         owned={name: f"{mask:x}" for name, mask in supervisor.owned.items()},
+        lease=member_name(ring_name(options.ring, options.shard_key), host.env.identity),
         tasks=len(asyncio.all_tasks()),
         skew=skew,
     )

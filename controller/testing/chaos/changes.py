@@ -47,8 +47,12 @@ class Changes:
             yield
             clock.cancel_scope.cancel()
 
+    async def advance(self, workload: Workload, number: int) -> None:
+        """Bring an object to its next revision. The caller holds its lock."""
+        workload.revisions[number] += 1
+        await persist(partial(workload.change, number), self._plan.patience)
+        self.made += 1
+
     async def _change(self, workload: Workload, number: int) -> None:
         async with self.locks[workload][number]:
-            workload.revisions[number] += 1
-            await persist(partial(workload.change, number), self._plan.patience)
-            self.made += 1
+            await self.advance(workload, number)

@@ -40,9 +40,14 @@ class Member:
     """Held by the fault that is at work on it."""
     token: str = ""
     agent: str = ""
-    complete: bool = True
-    """It runs every controller, and so it serves every webhook."""
+    without: Workload | None = None
+    """The one whose controllers it does not run."""
     replica: Replica = field(init=False)
+
+    @property
+    def complete(self) -> bool:
+        """It runs every controller, and so it serves every webhook."""
+        return self.without is None
 
     async def ask(self, path: str = "/state") -> State:
         try:
@@ -109,13 +114,14 @@ class Fleet:
     def spawn(self, member: Member, without: Workload | None = None) -> None:
         """Start a new process in a member's place. The old one is the caller's to end."""
         workloads = [each for each in self._workloads if each is not without]
-        member.agent, member.complete = f"127.0.0.1:{free_port()}", without is None
+        member.agent, member.without = f"127.0.0.1:{free_port()}", without
         member.replica = self._cluster.spawn(
             AGENT,
             *(source for each in workloads for source in each.sources),
             *(f"--controllers={name}" for each in workloads for name in each.controllers),
             *(flag for each in workloads for flag in each.flags),
             f"--lease-duration={self._plan.lease}s",
+            f"--stuck-after={self._plan.stuck_after}s",
             f"--chaos-address={member.agent}",
             f"--watch-timeout={self._plan.silence}s",
             *self._plan.arguments,

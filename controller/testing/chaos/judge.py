@@ -1,8 +1,8 @@
 """The checks. They go by the API server's word: its objects, its watches and its audit log."""
 
 import time
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
 from datetime import datetime
 from functools import partial
 from typing import Any
@@ -33,15 +33,26 @@ class Judge:
         self._workloads = workloads
         self._report = report
         self._mark = 0
+        self._watches = anyio.CancelScope()
+        self._watch_lock = anyio.Lock()
 
     async def watch(self) -> None:
         """Show each workload every change of the kinds that it watches."""
-        async with anyio.create_task_group() as tasks:
-            for workload in self._workloads:
-                for kind in map(as_kind, workload.watched):
-                    informer = Informer(self._cluster.client, kind)
-                    informer.store.observers.append(partial(self._observe, workload, kind))
-                    tasks.start_soon(informer.run)
+        while True:
+            async with self._watch_lock, anyio.create_task_group() as tasks:
+                self._watches = tasks.cancel_scope
+                for workload in self._workloads:
+                    for kind in map(as_kind, workload.watched):
+                        informer = Informer(self._cluster.client, kind)
+                        informer.store.observers.append(partial(self._observe, workload, kind))
+                        tasks.start_soon(informer.run)
+
+    @asynccontextmanager
+    async def looking_away(self) -> AsyncIterator[None]:
+        """What a restore undoes is not the controllers' doing. After the block, the watches start from nothing."""
+        self._watches.cancel()
+        async with self._watch_lock:
+            yield
 
     async def converged(self, patience: float) -> float:
         """Wait for the fault-free result, and for rest. Returns the seconds until the result was there."""

@@ -57,7 +57,6 @@ class Ownership:
         for _, stamp in stamped:
             for scope, holder, since in _claims(stamp):
                 self._holders[scope].add((holder, since))
-        epoch = time.time() - time.monotonic()
         violations = []
         for write, stamp in stamped:
             superseded = self._superseded(stamp)
@@ -66,7 +65,7 @@ class Ownership:
                     f"two owners: process {stamp.pid} sent {write.verb} {write.resource} {write.name} for "
                     f"{stamp.controller} key {stamp.key} {stamp.sent - superseded:.3f} s after another began"
                 )
-            elif datetime.fromisoformat(write.time).timestamp() - epoch > superseded:
+            elif arrival(write) > superseded:
                 self.freezes[stamp.pid] -= stamp.sent > superseded
                 self.late += 1
         return violations
@@ -79,6 +78,11 @@ class Ownership:
             if rival != holder and began > since
         )
         return min(rivals, default=float("inf"))
+
+
+def arrival(write: Write) -> float:
+    """When the server received it, on the monotonic clock."""
+    return datetime.fromisoformat(write.time).timestamp() - time.time() + time.monotonic()
 
 
 def _claims(stamp: Stamp) -> list[tuple[Hashable, Hashable, float]]:

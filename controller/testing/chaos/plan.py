@@ -40,6 +40,11 @@ class Plan:
         if self.replicas < 2:
             raise ConfigError("the fault suite needs at least two replicas")
 
+    @property
+    def stuck_after(self) -> float:
+        """The replicas' `--stuck-after`."""
+        return 2 * self.lease
+
 
 @dataclass
 class Report:

@@ -9,6 +9,7 @@ from quiesce.controller.testing.chaos.changes import Changes
 from quiesce.controller.testing.chaos.fleet import Fleet
 from quiesce.controller.testing.chaos.judge import Judge
 from quiesce.controller.testing.chaos.plan import Plan, Report
+from quiesce.controller.testing.chaos.weather import Weather
 from quiesce.controller.testing.chaos.workload import Workload
 from quiesce.controller.testing.cluster import Cluster
 
@@ -25,3 +26,6 @@ class Stage:
         self.judge = Judge(cluster, self.fleet, self.workloads, self.report)
         self.server_lock = anyio.Lock()
         """Held by a fault that takes something from all replicas."""
+        self.neighbour_lock = anyio.Lock()
+        """Held while a second operator runs: two of them would be replicas of one."""
+        self.weather = Weather()

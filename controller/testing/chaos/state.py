@@ -14,5 +14,7 @@ class State(msgspec.Struct):
     leading: bool = False
     owned: dict[str, str] = {}
     """The partitions that it works on, as a hexadecimal mask for each controller."""
+    lease: str = ""
+    """The name of its member Lease."""
     tasks: int = 0
     skew: float = 0

@@ -102,6 +102,7 @@ class Chaos(Stage):
             await self.judge.quiet(self.plan.patience)
         finally:
             self.judge.read_audit_log()
+            self.report.violations += (f"two calls: {each}" for each in self.canaries.overlaps())
         for member in self.fleet.members:
             member.proxy.requests.clear()
 

@@ -61,6 +61,10 @@ class Workload:
     def removing(self, number: int) -> None:
         """A fault is about to delete an object: `release` what may go with it."""
 
+    def rewind(self, revisions: Sequence[int]) -> None:
+        """etcd is back at these revisions. `observe` is about to be shown every object afresh, so clear its notes."""
+        self.revisions[:] = revisions
+
     async def verify(self) -> None:
         """Raise `AssertionError` unless the API server holds just what a run without faults would leave."""
         raise NotImplementedError

@@ -3,7 +3,15 @@
 from collections.abc import Awaitable, Callable
 from functools import partial
 
-from quiesce.controller.testing.chaos.faults import network, objects, processes, server
+from quiesce.controller.testing.chaos.faults import (
+    blocking,
+    neighbour,
+    network,
+    objects,
+    processes,
+    server,
+    write_loops,
+)
 from quiesce.controller.testing.chaos.faults.turn import Turn
 
 FAULTS: dict[str, Callable[[Turn], Awaitable[bool]]] = {
@@ -18,6 +26,7 @@ FAULTS: dict[str, Callable[[Turn], Awaitable[bool]]] = {
     "leases-deleted": server.delete_leases,
     "apiserver-restart": partial(server.restart, program="kube-apiserver"),
     "etcd-restart": partial(server.restart, program="etcd"),
+    "etcd-restore": server.restore,
     "compaction": server.compact,
     "token-expired": server.expire_token,
     "permission-removed": server.remove_permission,
@@ -29,6 +38,14 @@ FAULTS: dict[str, Callable[[Turn], Awaitable[bool]]] = {
     "watch-cut": network.cut_watches,
     "watch-silent": network.silence_watches,
     "cut-off": network.cut_off,
+    "second-operator": neighbour.run_second_operator,
+    "loop-blocked": blocking.block_loop,
+    "loop-stuck": blocking.stick_loop,
+    "long-anyio-thread": partial(blocking.outlast_hand_off, place="reconciler", deed="anyio"),
+    "long-asyncio-thread": partial(blocking.outlast_hand_off, place="reconciler", deed="asyncio"),
+    "long-plain-def": partial(blocking.outlast_hand_off, place="plain", deed="occupy"),
+    "write-loop": write_loops.random_child,
+    "write-fight": write_loops.fight,
     "crd-reinstalled": objects.reinstall_crd,
     "object-recreated": objects.recreate,
     "object-misfit": objects.misfit,

@@ -8,6 +8,7 @@ import aiohttp
 import anyio
 from aiohttp import web
 
+from quiesce.controller.testing.chaos.canary import NAMES as CANARIES
 from quiesce.controller.testing.chaos.faults.turn import Turn
 from quiesce.controller.testing.chaos.ownership import Stamp
 from quiesce.controller.testing.chaos.waits import happens
@@ -30,11 +31,12 @@ async def storm(turn: Turn, code: int) -> bool:
         return handle
 
     proxies = [member.proxy for member in turn.fleet.members]
-    faults = [proxy.intercept(handler(proxy)) for proxy in proxies]
-    await turn.random.choice(proxies).end_watches()
-    await turn.last()
-    for fault in faults:
-        fault.end()
+    async with turn.chaos.weather.spell(calm=False):
+        faults = [proxy.intercept(handler(proxy)) for proxy in proxies]
+        await turn.random.choice(proxies).end_watches()
+        await turn.last()
+        for fault in faults:
+            fault.end()
     return refused > 0
 
 
@@ -73,7 +75,7 @@ async def delay_write(turn: Turn) -> bool:
             held.append(await member.proxy.capture(request))
             return await asyncio.Future()
 
-        if not await turn.at_write(member, lambda at: not others or at.controller != "canary", hold):
+        if not await turn.at_write(member, lambda at: not others or at.controller not in CANARIES, hold):
             return False
         with _isolated(turn, member.proxy):
             late = await happens(superseded, 6 * turn.lease)
@@ -109,7 +111,7 @@ async def silence_watches(turn: Turn) -> bool:
         still_open = member.proxy.silence_watches()
         silenced = still_open()
         if not await happens(lambda: not still_open(), turn.chaos.plan.silence + turn.chaos.plan.patience):
-            turn.chaos.report.violations.append(f"process {member.replica.pid} holds on to silent watches")
+            turn.violation(f"process {member.replica.pid} holds on to silent watches")
     return silenced > 0
 
 

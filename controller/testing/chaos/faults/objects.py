@@ -1,7 +1,6 @@
 """Faults of objects, and of the functions that they are given to."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -51,7 +50,8 @@ async def reinstall_crd(turn: Turn) -> bool:
 
 async def misfit(turn: Turn) -> bool:
     """A canary gets a field of the wrong type."""
-    async with _canary(turn) as obj:
+    async with turn.canary() as number:
+        obj = turn.chaos.canaries.subject(number)
         await persist(partial(turn.client.patch, obj, {"spec": {"revision": {"not": ["a", "number"]}}}))
         await turn.last()
         await persist(partial(turn.client.patch, obj, {"spec": {"revision": obj.spec.revision}}))
@@ -59,39 +59,23 @@ async def misfit(turn: Turn) -> bool:
 
 
 async def spoil_reconciler(turn: Turn, deed: str) -> bool:
-    async with _canary(turn) as obj:
-        return await _mischief(turn, obj, 0, "reconciler", deed)
+    async with turn.canary() as number:
+        return await _spoil(turn, turn.chaos.canaries.subject(number), 0, "reconciler", deed)
 
 
 async def spoil_callback(turn: Turn, place: str, deed: str) -> bool:
-    async with turn.victim() as member:
+    async with turn.victim() as member, turn.canary():  # a restore, which would take the note, waits for that
         pid, labels = member.replica.pid, {canary.LABEL: "note"}
         note = canary.Note.new(f"note-{pid}", turn.chaos.cluster.namespace, metadata={"labels": labels})
         await persist(partial(turn.client.apply, note))
-        return await _mischief(turn, note, pid, place, deed)
+        return await _spoil(turn, note, pid, place, deed)
 
 
-async def _mischief(turn: Turn, obj: Object | Resource, pid: int, place: str, deed: str) -> bool:
-    token, seconds = f"{turn.random.getrandbits(64):x}", turn.lease * turn.random.uniform(0.5, 1.5)
-
-    async def annotate(value: str | None) -> None:
-        await persist(
-            partial(turn.client.patch, obj, {"metadata": {"annotations": {canary.MISCHIEF: value}}})
-        )
-
-    await annotate(f"{pid} {place} {deed} {seconds} {token}")
-    done = await turn.bites(lambda: any(token in member.replica.output for member in turn.fleet.members))
-    await annotate(None)
-    await anyio.sleep({"block": seconds, "hang": canary.TIMEOUT}.get(deed, 1))
-    return done
-
-
-@asynccontextmanager
-async def _canary(turn: Turn) -> AsyncIterator[canary.Canary]:
-    canaries = turn.chaos.canaries
-    number = turn.random.randrange(len(canaries.revisions))
-    async with turn.chaos.changes.locks[canaries][number]:
-        yield canaries.subject(number)
+async def _spoil(turn: Turn, obj: Object | Resource, pid: int, place: str, deed: str) -> bool:
+    seconds = {"block": turn.lease * turn.random.uniform(0.5, 1.5), "hang": canary.TIMEOUT}.get(deed, 1)
+    async with turn.mischief(obj, pid, place, deed) as begun:
+        await anyio.sleep(seconds)
+    return begun
 
 
 async def _remove(turn: Turn, obj: Any) -> None:

@@ -8,6 +8,7 @@ import anyio
 import anyio.to_thread
 from aiohttp import web
 
+from quiesce.controller.testing.chaos.canary import NAMES as CANARIES
 from quiesce.controller.testing.chaos.faults.turn import Turn
 from quiesce.controller.testing.chaos.fleet import Member
 from quiesce.controller.testing.chaos.ownership import Stamp
@@ -25,7 +26,7 @@ async def kill(turn: Turn, leader: bool) -> bool:
 
 async def term(turn: Turn, leader: bool) -> bool:
     async with turn.victim(leader) as member:
-        await _stop(turn, member.replica)
+        await stop(turn, member.replica)
         await _replace(turn, member)
     return True
 
@@ -34,11 +35,11 @@ async def freeze(turn: Turn, leader: bool) -> bool:
     """SIGSTOP past the lease, if it can be, at the first of a reconcile's many writes."""
     async with turn.victim(leader) as member:
 
-        async def stop(request: web.BaseRequest) -> web.StreamResponse:
+        async def pause(request: web.BaseRequest) -> web.StreamResponse:
             member.replica.signal(signal.SIGSTOP)
             return await member.proxy.forward(request)
 
-        if not await turn.at_write(member, lambda at: at.controller == "canary" and at.number == 1, stop):
+        if not await turn.at_write(member, lambda at: at.controller in CANARIES and at.number == 1, pause):
             member.replica.signal(signal.SIGSTOP)
         turn.chaos.judge.ownership.freezes[member.replica.pid] += 1
         await anyio.sleep(turn.lease * turn.random.uniform(1.5, 2))
@@ -59,7 +60,9 @@ async def crash_between_writes(turn: Turn) -> bool:
         def among(canary: bool) -> Callable[[Stamp], bool]:
             seen = count()
             return lambda at: (
-                (canary or at.controller != "canary") and 1 < at.number <= number and next(seen) >= skipped
+                (canary or at.controller not in CANARIES)
+                and 1 < at.number <= number
+                and next(seen) >= skipped
             )
 
         # The canary writes most, and would take nearly every turn from the controllers under test.
@@ -79,7 +82,7 @@ async def rolling_restart(turn: Turn) -> bool:
             old = member.replica
             turn.fleet.spawn(member, None if member is members[-1] else dropped)
             await turn.fleet.admit(member)
-            await _stop(turn, old)
+            await stop(turn, old)
     return True
 
 
@@ -99,10 +102,10 @@ async def clock_jump(turn: Turn) -> bool:
     return True
 
 
-async def _stop(turn: Turn, replica: Replica) -> None:
+async def stop(turn: Turn, replica: Replica) -> None:
     replica.reachable = False
     if code := await anyio.to_thread.run_sync(replica.stop, turn.chaos.plan.patience):
-        turn.chaos.report.violations.append(f"process {replica.pid} ended with {code} on SIGTERM")
+        turn.violation(f"process {replica.pid} ended with {code} on SIGTERM")
 
 
 async def _replace(turn: Turn, member: Member) -> None:

@@ -1,5 +1,6 @@
 """Faults of the control plane, and of the replicas' standing with it."""
 
+import shutil
 import time
 from functools import partial
 
@@ -7,16 +8,18 @@ import anyio
 import anyio.to_thread
 from aiohttp import web
 
-from quiesce.controller import Lease
+from quiesce.controller import ConfigMap, Lease
+from quiesce.controller.coordination.records import Timing
 from quiesce.controller.testing.chaos.faults.turn import Turn
 from quiesce.controller.testing.chaos.waits import persist
+from quiesce.controller.testing.chaos.workload import Workload
 from quiesce.controller.testing.waiting import eventually
 
 
 async def restart(turn: Turn, program: str) -> bool:
     """SIGKILL, an outage, and a start on the same data. One replica is left alone, to time its recovery."""
     plane, report = turn.chaos.cluster.control_plane, turn.chaos.report
-    async with turn.victim() as member, turn.chaos.server_lock:
+    async with turn.chaos.weather.spell(calm=False), turn.victim() as member, turn.chaos.server_lock:
         plane.processes[program].kill()
         await turn.last()
         if (await member.replica.page("/healthz"))[0] == 503:
@@ -27,6 +30,49 @@ async def restart(turn: Turn, program: str) -> bool:
         await eventually(member.ready, turn.chaos.plan.patience)
         report.recoveries.append(time.monotonic() - back)
     return True
+
+
+async def restore(turn: Turn) -> bool:
+    """etcd is backed up, every workload changes, and the backup is restored.
+
+    The outage outlasts the replicas' renew deadline. In a shorter one, a replica could still be working on a claim
+    that the restore has undone, and the judge could not demand one owner.
+    """
+    chaos, plane = turn.chaos, turn.chaos.cluster.control_plane
+    # With all of these, no change and no fault of an object is half done.
+    locks = [lock for each in chaos.changes.locks.values() for lock in each]
+
+    async def change(workload: Workload) -> None:
+        number = turn.random.randrange(len(workload.revisions))
+        async with chaos.changes.locks[workload][number]:
+            await chaos.changes.advance(workload, number)
+
+    async def change_each() -> None:
+        async with anyio.create_task_group() as tasks:
+            for workload in chaos.workloads:
+                tasks.start_soon(change, workload)
+
+    async def version() -> int:
+        probe = ConfigMap.new("restore", chaos.cluster.namespace, data={"at": str(time.monotonic())})
+        return int((await persist(partial(turn.client.apply, probe))).resource_version)
+
+    async with chaos.weather.spell(calm=False), chaos.server_lock:
+        async with turn.holding(locks):
+            backup = await anyio.to_thread.run_sync(plane.back_up)
+            revisions = {workload: list(workload.revisions) for workload in chaos.workloads}
+        await change_each()
+        await turn.last()
+        async with turn.holding(locks), chaos.judge.looking_away():
+            before = await version()
+            plane.processes["kube-apiserver"].kill()
+            await anyio.sleep(Timing(turn.lease).deadline)
+            await anyio.to_thread.run_sync(plane.restore, backup)
+            went_back = await version() < before
+            for workload, earlier in revisions.items():
+                workload.rewind(earlier)
+        shutil.rmtree(backup)
+        await change_each()  # under versions that the replicas have seen before
+    return went_back
 
 
 async def delete_leases(turn: Turn) -> bool:

@@ -4,25 +4,11 @@ from pathlib import Path
 
 import pytest
 
-from quiesce.controller import ConfigError, Deployment, ObjectMeta
-from quiesce.controller.testing import Chaos, Plan, Workload
-from quiesce.examples.website import Website, WebsiteSpec
+from bench.chaos.websites import Websites
+from quiesce.controller import ConfigError
+from quiesce.controller.testing import Chaos, Plan
 
 SABOTAGE = str(Path(__file__).with_name("sabotage.py"))
-
-
-class Websites(Workload):
-    sources = ["quiesce.examples.website"]
-    disposable = ["configmaps"]
-
-    def subject(self, number):
-        spec = WebsiteSpec(image=f"web:{self.revisions[number]}")
-        return Website(spec, metadata=ObjectMeta(name=f"site-{number}", namespace=self.namespace))
-
-    async def verify(self):
-        deployments = await self.client.list(Deployment, self.namespace)
-        images = {d.name: d["spec"]["template"]["spec"]["containers"][0]["image"] for d in deployments}
-        assert images == {f"site-{n}": f"web:{revision}" for n, revision in enumerate(self.revisions)}
 
 
 async def test_a_short_run_finds_no_violation():
@@ -34,6 +20,15 @@ async def test_a_short_run_finds_no_violation():
         report = await chaos.run()
     assert report.injected.total() == 10
     assert report.changes and report.writes > report.changes
+
+
+async def test_blocking_calls_write_loops_a_second_operator_and_a_restore_do_no_harm():
+    async with Chaos.start(Websites, plan=Plan(size=24, lease=4)) as chaos:
+        await chaos.round("loop-blocked", "long-plain-def", "write-loop", "write-fight", "second-operator")
+        await chaos.round("loop-stuck", "etcd-restore")
+    assert chaos.report.injected.total() >= 5, (
+        chaos.report.missed
+    )  # a hand-off may take a blocking call's key
 
 
 async def test_a_late_write_lands_after_the_next_owner_has_written():
@@ -49,6 +44,8 @@ async def test_a_late_write_lands_after_the_next_owner_has_written():
         ("fencing", "freeze-member", "two owners"),
         ("drain", "term-member", "two owners"),
         ("read-your-writes", "watch-lag", "stale read"),
+        ("slowing", "write-loop", "runaway writes"),
+        ("waiting-for-threads", "long-asyncio-thread", "two calls"),
     ],
 )
 async def test_it_fails_without(safeguard, fault, violation):
