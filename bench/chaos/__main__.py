@@ -24,7 +24,7 @@ def _arguments() -> argparse.Namespace:
     add("--seed", type=int, default=1)
     add("--faults", type=int, default=300, help="how many must take effect")
     add("--kinds", nargs="+", default=(), metavar="KIND", help="inject only these")
-    add("--overlap", type=int, default=10, help="faults in a round")
+    add("--overlap", type=int, default=14, help="faults in a round")
     add("--rate", type=float, default=1, help="changes a second for each controller")
     add("--keep-going", action="store_true", help="do not stop at the first violation")
     add("--evidence", type=Path, metavar="FOLDER", help="keep the replicas' logs and the audit log here")
