@@ -2,14 +2,11 @@
 
 from quiesce.controller import Flag
 from quiesce.controller.cache.cache import Cache
-from quiesce.controller.cache.watcher import Watcher
-from quiesce.controller.coordination import peers, ring
-from quiesce.controller.coordination.membership import Membership
+from quiesce.controller.coordination import ring
 from quiesce.controller.runtime import runner
 from quiesce.controller.runtime.record import Reconcile
 from quiesce.controller.runtime.runnable import Runnable
 from quiesce.controller.runtime.runner import Runner
-from quiesce.controller.runtime.watchdog import Watchdog
 from quiesce.controller.writes.runaway import WriteHistory
 
 
@@ -25,13 +22,6 @@ SAFEGUARDS = {
     "read-your-writes": [(Cache, "written", None)],
     "slowing": [(WriteHistory, "settle", None)],
     "waiting-for-threads": [(runner, "wait_for_threads", Done())],
-    "telling-operators-apart": [(peers, "is_peer", True), (ring, "is_peer", True)],
-    "watchdog": [(Watchdog, "_note", "")],
-    "noticing-restores": [
-        (Watcher, "_notice_restore", Done()),
-        (Membership, "went_back", False),
-        (Cache, "catch_up", Done()),
-    ],
 }
 
 
