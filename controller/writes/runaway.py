@@ -102,9 +102,12 @@ class WriteHistory:
         news = (chains.length(each) for each in causes if not self._is_reaction(each))
         chain = 0 if rested else min(news, default=STEPS)
         repeats = [each for each in journal.landed if each.change[:2] in self.written]
-        undoing = next(filter(None, map(self._undoing, repeats)), None)
+        known, undoing = {each.change[:2] for each in repeats}, None
         self._turn += 1
         for each in journal.landed:
+            # Held against the write just before it, which may be of this same reconcile.
+            if not undoing and each.change[:2] in known:
+                undoing = self._undoing(each)
             self._remember(each, now)
             chains.extend(each.change, chain + 1)
 
