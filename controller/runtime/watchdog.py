@@ -16,7 +16,10 @@ from quiesce.metrics import Registry
 from quiesce.metrics import definitions as metrics
 
 PERIOD = 0.25
-"""A block of twice this is sure to be seen."""
+"""A loop that has not answered within this is blocked."""
+LOOK_EVERY = 0.5
+ASK_EVERY = 4.0
+"""Asking wakes the loop, so one with no task at work is seldom asked. A mapper or a view may still block it."""
 LOG_EVERY = 60.0
 
 
@@ -48,6 +51,11 @@ class Watchdog:
         task, since = None, 0.0
         while True:
             if self._asked is None:
+                while (
+                    not (self.culprit or asyncio.current_task(self._loop))
+                    and time.monotonic() < since + ASK_EVERY
+                ):
+                    await asyncio.sleep(LOOK_EVERY)
                 task, since = None, time.monotonic()
                 self._asked = since
                 self._loop.call_soon_threadsafe(self._answer)

@@ -190,6 +190,9 @@ class AWS:
             if service not in self._clients:
                 if not await self._session.get_credentials():  # a client made now would never look again
                     raise NoCredentialsError
+                # The session keeps EC2's description, which takes long enough to read to block the event loop.
+                loader = self._session.get_component("data_loader")
+                await anyio.to_thread.run_sync(loader.load_service_model, service, "service-2")
                 client = self._session.create_client(service, config=AioConfig(connect_timeout=5))
                 self._clients[service] = await self._stack.enter_async_context(client)
         return self._clients[service]
