@@ -129,7 +129,8 @@ crds:
                   type: array
                 conditions:
                   items:
-                    description: One aspect of an object's state.
+                    description: One aspect of an object's state. Its time moves only
+                      when its `status` does.
                     properties:
                       lastTransitionTime:
                         format: date-time
@@ -393,7 +394,8 @@ crds:
                   type: array
                 conditions:
                   items:
-                    description: One aspect of an object's state.
+                    description: One aspect of an object's state. Its time moves only
+                      when its `status` does.
                     properties:
                       lastTransitionTime:
                         format: date-time
