@@ -8,11 +8,11 @@ import anyio
 from anyio.abc import TaskGroup
 
 from quiesce.controller.api.client import Client
-from quiesce.controller.api.connections import Gate
 from quiesce.controller.api.credentials import Credentials
 from quiesce.controller.api.transport import Transport
 from quiesce.controller.cache.cache import Cache
 from quiesce.controller.cache.discovered import RETRY
+from quiesce.controller.cache.headroom import Headroom
 from quiesce.controller.cache.informer import Informer
 from quiesce.controller.cache.source import Source
 from quiesce.controller.cache.watcher import WatchSettings
@@ -63,7 +63,7 @@ class Remotes:
         self._settings = settings
         self.caches: dict[bytes, Cache] = {}
         self._used: set[bytes] = set()
-        self._gate = Gate()
+        self.headroom = Headroom()
         self._tasks = tasks
         self._registry = registry
 
@@ -78,7 +78,7 @@ class Remotes:
             credentials = Credentials.untrusted(kubeconfig)
             await credentials.reload(None)
             if name not in self.caches:
-                client = Client(Transport(credentials, self._registry, "remote", self._gate))
+                client = Client(Transport(credentials, self._registry, "remote", self.headroom))
                 self.caches[name] = Cache(client, self._tasks, settings=self._settings, strict=True)
         self._used.add(name)
         return self.caches[name]
