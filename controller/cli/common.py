@@ -46,13 +46,17 @@ CertDir = Annotated[
 ]
 
 
-def options(namespaces: list[str] | None, election_id: str, home: str, cert_dir: str = "") -> "Options":
+def options(
+    sources: list[str] | None, namespaces: list[str] | None, election_id: str, home: str, cert_dir: str = ""
+) -> "Options":
     """The options that shape manifests."""
     from quiesce.controller import Options
+    from quiesce.controller.runtime.loading import name_of
 
     return Options(
         namespaces=listed(namespaces),
         leader_election_id=election_id,
+        operator_name=name_of(sources or ()),
         leader_election_namespace=home,
         webhook_cert_dir=cert_dir,
     )

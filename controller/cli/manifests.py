@@ -28,7 +28,7 @@ def crds(
     """Print the CRDs of these controllers."""
     from quiesce.controller.runtime import install, loading
 
-    options = common.options(namespace, leader_election_id, leader_election_namespace)
+    options = common.options(sources, namespace, leader_election_id, leader_election_namespace)
     found = install.crds(loading.load(sources or (), listed(controllers)), options)
     common.print_yaml(_trusting(found, options, cert_manager, ca_bundle))
 
@@ -40,15 +40,19 @@ def rbac(
     leader_election_id: common.ElectionId = "",
     leader_election_namespace: common.ElectionNamespace = "",
     webhook_cert_dir: common.CertDir = "",
-    service_account: Annotated[str, option("service-account", "Its name.", metavar="NAME")] = "quiesce",
+    service_account: Annotated[
+        str, option("service-account", "Its name. By default the operator's.", metavar="NAME")
+    ] = "",
 ) -> None:
     """Print a ServiceAccount and the least RBAC for these controllers."""
     from quiesce.controller.runtime import install, loading
+    from quiesce.controller.runtime.options import DEFAULT_NAME
 
-    options = common.options(namespace, leader_election_id, leader_election_namespace, webhook_cert_dir)
-    common.print_yaml(
-        install.rbac(loading.load(sources or (), listed(controllers)), options, service_account)
+    options = common.options(
+        sources, namespace, leader_election_id, leader_election_namespace, webhook_cert_dir
     )
+    account = service_account or (DEFAULT_NAME if leader_election_id else options.operator_name)
+    common.print_yaml(install.rbac(loading.load(sources or (), listed(controllers)), options, account))
 
 
 def webhooks(
@@ -65,11 +69,14 @@ def webhooks(
     Conversion webhooks are named in the CRDs, so give `quiesce crds` the same flags.
     """
     from quiesce.controller.runtime import loading
-    from quiesce.controller.webhooks import hooks, manifests
+    from quiesce.controller.webhooks import hooks, manifests, names
 
-    options = common.options(namespace, leader_election_id, leader_election_namespace)
+    options = common.options(sources, namespace, leader_election_id, leader_election_namespace)
     served = hooks.webhooks_among(loading.load(sources or (), listed(controllers)))
-    if not served:
+    if served:
+        label = f"{names.POD_LABEL}: {names.Names.of(options).prefix}"
+        print(f"The Services lead to Pods that have the label `{label}`.", file=sys.stderr)
+    else:
         print("These controllers have no webhooks.", file=sys.stderr)
     found = manifests.everything(served, options, cert_manager)
     common.print_yaml(_trusting(found, options, cert_manager, ca_bundle))

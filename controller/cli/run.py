@@ -16,6 +16,9 @@ def run(
     shard_key: Annotated[str, option("shard-key", "The static shard to serve.", metavar="KEY")] = "",
     leader_election_id: common.ElectionId = "",
     leader_election_namespace: common.ElectionNamespace = "",
+    operator_name: Annotated[
+        str, option("operator-name", "For webhooks, if no id, Pod label or role names them.", metavar="NAME")
+    ] = "",
     lease_duration: Annotated[
         str, option("lease-duration", "How long a crashed replica's work waits.", metavar="TIME")
     ] = "15s",
@@ -52,10 +55,12 @@ def run(
 
     from quiesce.controller import Manager, Options
     from quiesce.controller.logs import configure_logging
-    from quiesce.controller.runtime.loading import load
+    from quiesce.controller.runtime.loading import load, name_of
+    from quiesce.controller.runtime.open_files import OpenFiles, raise_limit
     from quiesce.controller.signals import on_signal
 
     configure_logging(log_level, log_format)
+    raise_limit()
     sources, flags = _split_flags(sources or [])
     options = Options(
         kubeconfig=kubeconfig,
@@ -64,6 +69,7 @@ def run(
         workers=workers,
         shard_key=shard_key,
         leader_election_id=leader_election_id,
+        operator_name=operator_name or name_of(sources),
         leader_election_namespace=leader_election_namespace,
         lease_duration=_seconds("--lease-duration", lease_duration),
         stuck_after=_seconds("--stuck-after", stuck_after),
@@ -74,7 +80,7 @@ def run(
         webhook_cert_dir=webhook_cert_dir,
         flags=flags,
     )
-    components = load(sources, listed(controllers))
+    components = [OpenFiles(), *load(sources, listed(controllers))]
     gc.freeze()
     gc.enable()
 

@@ -4,12 +4,14 @@ import importlib
 import importlib.util
 import sys
 import traceback
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from types import ModuleType
 
 from quiesce.controller.errors import ConfigError, describe
 from quiesce.controller.runtime.component import Component
+from quiesce.controller.runtime.options import DEFAULT_NAME
+from quiesce.controller.runtime.subjects import operator_name
 
 BUILT_IN = {
     "systemconfig": (),
@@ -34,6 +36,15 @@ def load(sources: Iterable[str] = (), built_in: Iterable[str] = ()) -> list[Comp
             f"nothing to run: name a file or a module, or --controllers of {', '.join(BUILT_IN)}"
         )
     return list(found.values())
+
+
+def name_of(sources: Sequence[str]) -> str:
+    """The operator's name. Only the first source counts, so that more can be added. The built-in ones have ours."""
+    return (
+        operator_name(Path(vars(_import(sources[0])).get("__file__") or sources[0]))
+        if sources
+        else DEFAULT_NAME
+    )
 
 
 def require_extra(extra: str, libraries: Iterable[str]) -> None:

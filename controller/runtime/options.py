@@ -10,6 +10,8 @@ from quiesce.controller.kinds.objects import is_object_name
 
 V = TypeVar("V")
 
+DEFAULT_NAME = "quiesce"
+
 
 def check_name(what: str, name: str, *, dots: bool = False) -> None:
     limit = 100 if dots else 63
@@ -41,6 +43,8 @@ class Options:
     shard_key: str = ""
     leader_election_id: str = ""
     """Replicas with the same id are one operator. With none, they tell each other apart by themselves."""
+    operator_name: str = DEFAULT_NAME
+    """With no id, it names the account and the webhooks' objects. The commands derive it from the first file."""
     leader_election_namespace: str = ""
     """By default the Pod's namespace, or that of the kubeconfig's context."""
     lease_duration: float = 15.0
@@ -57,6 +61,7 @@ class Options:
 
     def __post_init__(self) -> None:
         check_name("--leader-election-id", self.ring, dots=True)
+        check_name("--operator-name", self.operator_name)
         for namespace in (*self.namespaces, self.leader_election_namespace or "default"):
             check_name("the namespace", namespace)
         for address in (self.metrics_bind_address, self.health_probe_bind_address, self.webhook_bind_address):
@@ -71,7 +76,7 @@ class Options:
     @property
     def ring(self) -> str:
         """The name of the leader's Lease, under the empty shard key."""
-        return self.leader_election_id or "quiesce"
+        return self.leader_election_id or DEFAULT_NAME
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,6 +3,7 @@
 import base64
 import inspect
 import json
+import os
 import re
 import tomllib
 from collections.abc import Callable
@@ -17,7 +18,9 @@ from quiesce.controller.runtime.controller import Controller
 from quiesce.controller.runtime.options import Options
 
 POD_TOKEN = Path("/var/run/secrets/kubernetes.io/serviceaccount/token")
-_PLAIN_FOLDERS = ("src", "app", "operator", "controller")
+MAX_NAME = 52
+"""It leaves room for `-conversion` in a Service's name."""
+_PLAIN = ("src", "app", "operator", "controller", "main", "__main__", "__init__")
 
 
 def subject_of(controller: Controller[Any], options: Options) -> Subject:
@@ -33,20 +36,37 @@ def subject_of(controller: Controller[Any], options: Options) -> Subject:
 
 
 def operator_name(file: Path) -> str:
-    """The name of a file's project, or else of its folder; and then the file's own, unless that is `main`."""
+    """A DNS label from a file's project, or else its folder, and the way from there to the file.
+
+    Words that any operator might use, such as `src` and `main`, are left out.
+    """
     file = file.resolve()
-    folder = next((each.name for each in file.parents if each.name not in _PLAIN_FOLDERS), "")
-    name = _project_of(file) or folder
-    if file.stem.strip("_") not in ("main", "init", name):
-        name = f"{name}-{file.stem}"
-    return re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-") or "operator"
+    root, project = _root_of(file)
+    steps = [*file.relative_to(root).parts[:-1], file.stem]
+    words = [_slug(project), *(_slug(each) for each in steps if each not in _PLAIN)]
+    name = "-".join(dict.fromkeys(filter(None, words))) or "operator"
+    return name if len(name) <= MAX_NAME else f"{name[: MAX_NAME - 9].rstrip('-')}-{_hash(name)}"
 
 
-def _project_of(file: Path) -> str:
+def _root_of(file: Path) -> tuple[Path, str]:
+    """The folder at which a name starts, and what that is called."""
     for folder in file.parents:
+        if folder.name in ("site-packages", "dist-packages"):
+            return folder, ""
         with suppress(OSError, KeyError, ValueError):
-            return str(tomllib.loads((folder / "pyproject.toml").read_text())["project"]["name"])
-    return ""
+            project = tomllib.loads((folder / "pyproject.toml").read_text("utf-8-sig"))
+            return folder, str((project.get("project") or project["tool"]["poetry"])["name"])
+    folder = next((each for each in file.parents if each.name not in _PLAIN), file.parent)
+    return folder, folder.name
+
+
+def _slug(text: str) -> str:
+    slug = re.sub(r"[^a-z0-9]+", "-", text.lower())
+    return (slug if text.isascii() else f"{slug.rstrip('-')}-{_hash(text)}").strip("-")
+
+
+def _hash(text: str) -> str:
+    return sha256(os.fsencode(text)).hexdigest()[:8]
 
 
 def _service_account() -> str:

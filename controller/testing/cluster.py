@@ -22,7 +22,7 @@ from quiesce.controller.manifests.reading import read_manifests
 from quiesce.controller.runtime.component import Component
 from quiesce.controller.runtime.install import crds
 from quiesce.controller.runtime.manager import Manager
-from quiesce.controller.runtime.options import Options
+from quiesce.controller.runtime.options import DEFAULT_NAME, Options
 from quiesce.controller.testing.control_plane import ControlPlane
 from quiesce.controller.testing.proxy import FaultProxy
 from quiesce.controller.testing.replica import Replica
@@ -30,8 +30,10 @@ from quiesce.controller.testing.waiting import eventually
 from quiesce.controller.testing.wiring import Wiring
 from quiesce.controller.webhooks.hooks import webhooks_among
 from quiesce.controller.webhooks.names import Names
+from quiesce.controller.webhooks.whoami import granted_prefixes
 
 MAX_ROUNDS = 20
+_ROLE = Kind("rbac.authorization.k8s.io/v1", "Role")
 
 
 class Cluster:
@@ -95,7 +97,7 @@ class Cluster:
             "leader_election_namespace": self.namespace,
             "webhook_bind_address": "127.0.0.1:0",
         }
-        manager = Manager(components, Options(**defaults | options))
+        manager = Manager(components, await self._named(components, defaults | options))
         failure = None
         try:
             async with self._wired(manager) as listening, anyio.create_task_group() as tasks:
@@ -118,7 +120,7 @@ class Cluster:
         Call it after `install`. `options` are the fields of `Options` that the replicas are given as flags.
         """
         options.setdefault("leader_election_namespace", self.namespace)
-        await self._wire(components, Options(**options))
+        await self._wire(components, await self._named(components, options))
 
     async def converged(self, *managers: Manager, timeout: float = 60) -> None:
         """Wait until the managers have seen everything written so far, and have nothing left to do."""
@@ -165,7 +167,9 @@ class Cluster:
 
         If it serves webhooks, `wire` them.
         """
-        env = {"QUIESCE_LEADER_ELECTION_NAMESPACE": self.namespace, **(env or {})}
+        # `wire` sees no file, so it cannot derive a name.
+        ours = {"QUIESCE_LEADER_ELECTION_NAMESPACE": self.namespace, "QUIESCE_OPERATOR_NAME": DEFAULT_NAME}
+        env = {**ours, **(env or {})}
         replica = Replica(self.control_plane, *arguments, kubeconfig=kubeconfig, env=env)
         replica.on_unreachable = self._reroute
         self.replicas.append(replica)
@@ -200,6 +204,15 @@ class Cluster:
         async with anyio.create_task_group() as tasks:
             for _ in range(concurrency):
                 tasks.start_soon(create)
+
+    async def _named(self, components: Iterable[Component], options: dict[str, Any]) -> Options:
+        """With the name that a replica would find in its role, if the test has installed `quiesce rbac`'s."""
+        if webhooks_among(components):
+            roles = await self.client.list(_ROLE, options["leader_election_namespace"] or "default")
+            granted = granted_prefixes(rule for role in roles for rule in role.get("rules") or ())
+            if len(granted) == 1:
+                options = {"operator_name": granted.pop()} | options
+        return Options(**options)
 
     async def _wire(self, components: Iterable[Component], options: Options) -> None:
         if webhooks := webhooks_among(components):

@@ -139,6 +139,8 @@ class Hooks(Component, Generic[T]):
 
     def permissions(self, options: Options) -> list[Rule]:
         rules = [Rule(k.group, k.plural, _READ, cluster_scoped=is_cluster_scoped(k)) for k in self.reads]
+        rules.append(Rule("", "pods", _READ, own_namespace=True))
+        rules.append(Rule("", "pods/status", ("patch",), own_namespace=True))  # for the Services' labels
         if not options.webhook_cert_dir:
             names, keep = Names.of(options), (*_READ, "patch")
             rules.append(Rule("", "secrets", ("create",), own_namespace=True))  # RBAC cannot name these

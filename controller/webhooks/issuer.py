@@ -20,17 +20,18 @@ from quiesce.controller.kinds.builtin import Secret
 from quiesce.controller.kinds.kind import Kind, kind_of
 from quiesce.controller.kinds.objects import Object
 from quiesce.controller.logs import log
+from quiesce.controller.webhooks.counting import counted
 from quiesce.controller.webhooks.hooks import LIFETIME, Hooks
 from quiesce.controller.webhooks.manifests import distrusting, trust
 from quiesce.controller.webhooks.names import INJECT_ANNOTATION, Names
 from quiesce.controller.webhooks.rotation import rotate
 from quiesce.controller.webhooks.tls import ServingCertificate
+from quiesce.controller.webhooks.whoami import SELF_REVIEW, review
 from quiesce.controller.writes.counter import WriteCounter
 from quiesce.queues import Backoff
 
 MANAGED_BY = {"app.kubernetes.io/managed-by": "quiesce"}
 RETRY = Backoff(base=0.05, cap=30.0)
-_REVIEW = Kind("authentication.k8s.io/v1", "SelfSubjectReview")
 MAX_SKEW = 60.0
 LONGEST_SLEEP = 3600.0
 """Certificates go by the wall clock, which may jump."""
@@ -123,9 +124,8 @@ class Issuer:
 
     async def _skew(self) -> float:
         """How far the API server's clock is ahead of ours. It verifies the certificate, so its time counts."""
-        # Anybody may ask for this review, and its answer bears the server's time.
-        _, reply = await self._client.call("POST", _REVIEW, "", None, {}, query="dryRun=All")
-        there = datetime.fromisoformat(_REVIEW.decode(reply).metadata["creationTimestamp"])
+        answer = await review(self._client, SELF_REVIEW)  # it bears the server's time
+        there = datetime.fromisoformat(answer.metadata["creationTimestamp"])
         return there.timestamp() - time.time()
 
     async def _read_targets(self) -> tuple[list[Object], list[QuiesceError]]:
@@ -171,10 +171,5 @@ class Issuer:
         await self._counted(kind_of(target), self._client.patch(target, patch))
 
     async def _counted(self, kind: Kind[Any], write: Awaitable[Object]) -> None:
-        try:
-            written = await write
-        except QuiesceError as error:
-            self._counter.count(kind, "conflict" if isinstance(error, Conflict) else "error")
-            raise
-        self._counter.count(kind, "changed")
+        written = await counted(self._counter, kind, write)
         log.info("updated the webhook certificate", kind=kind.kind, key=written.key)

@@ -12,10 +12,15 @@ from quiesce.controller.kinds.objects import Object
 from quiesce.controller.kinds.selectors import Selector
 from quiesce.controller.runtime.options import Options
 from quiesce.controller.webhooks.hooks import Hooks, Phase
-from quiesce.controller.webhooks.names import CONFIGURATIONS, INJECT_ANNOTATION, Names
-
-POD_LABEL = "quiesce.dev/webhooks"
-PORT = 9443
+from quiesce.controller.webhooks.names import (
+    ADMISSION_LABEL,
+    CONFIGURATIONS,
+    CONVERSION_LABEL,
+    INJECT_ANNOTATION,
+    POD_LABEL,
+    PORT,
+    Names,
+)
 
 _NAMESPACE_LABEL = "kubernetes.io/metadata.name"
 _NEEDED_TO_START = {
@@ -32,16 +37,19 @@ def everything(webhooks: Sequence[Hooks[Any]], options: Options, cert_manager: b
 
 
 def services(webhooks: Sequence[Hooks[Any]], names: Names) -> list[Object]:
-    spec = {
-        "selector": {POD_LABEL: names.prefix},
-        "ports": [{"name": "webhook", "port": 443, "targetPort": PORT}],
-    }
+    def service(name: str, label: str) -> Object:
+        spec = {
+            "selector": {POD_LABEL: names.prefix, label: "true"},
+            "publishNotReadyAddresses": True,  # the label decides
+            "ports": [{"name": "webhook", "port": 443, "targetPort": PORT}],
+        }
+        return Service.new(name, names.namespace, spec=spec)
+
     found = []
     if any(hooks.handlers for hooks in webhooks):
-        found.append(Service.new(names.service, names.namespace, spec=spec))
+        found.append(service(names.service, ADMISSION_LABEL))
     if any(hooks.conversions for hooks in webhooks):
-        early = spec | {"publishNotReadyAddresses": True}
-        found.append(Service.new(names.conversion_service, names.namespace, spec=early))
+        found.append(service(names.conversion_service, CONVERSION_LABEL))
     return found
 
 

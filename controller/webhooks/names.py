@@ -1,6 +1,7 @@
 """The names of everything that connects the API server to the replicas.
 
-They follow from the election id and namespace alone, so Deployments under any shard key share them.
+They follow from the election id, or else the operator's name, and the namespace alone,
+so Deployments under any shard key share them.
 """
 
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from typing import Any, Self
 from quiesce.controller.kinds.kind import Kind
 from quiesce.controller.kinds.objects import Object
 from quiesce.controller.runtime.options import Options
+from quiesce.controller.runtime.subjects import MAX_NAME
 
 CONFIGURATIONS = {
     "mutate": Kind("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration"),
@@ -17,7 +19,12 @@ CONFIGURATIONS = {
 }
 CONVERT_PATH = "/convert"
 INJECT_ANNOTATION = "cert-manager.io/inject-ca-from"
-_MAX_PREFIX = 63 - len("-conversion")
+SECRET_SUFFIX = "-webhook-cert"
+PORT = 9443
+POD_LABEL = "quiesce.dev/webhooks"
+"""On the Pod template. The replicas add the next two, while they can answer."""
+ADMISSION_LABEL = "quiesce.dev/admission"
+CONVERSION_LABEL = "quiesce.dev/conversion"
 
 
 @dataclass(frozen=True)
@@ -27,8 +34,8 @@ class Names:
 
     @classmethod
     def of(cls, options: Options, default_namespace: str = "default") -> Self:
-        prefix = options.ring
-        if "." in prefix or len(prefix) > _MAX_PREFIX or prefix[0].isdigit():  # unfit for a Service
+        prefix = options.leader_election_id or options.operator_name
+        if "." in prefix or len(prefix) > MAX_NAME or prefix[0].isdigit():  # unfit for a Service
             prefix = f"quiesce-{sha256(prefix.encode()).hexdigest()[:8]}"
         return cls(prefix, options.leader_election_namespace or default_namespace)
 
@@ -38,12 +45,12 @@ class Names:
 
     @property
     def conversion_service(self) -> str:
-        """Apart, since it must reach replicas that are not ready: filling their caches may need conversions."""
+        """Apart, since it must reach replicas whose caches are still filling, which may need conversions."""
         return f"{self.prefix}-conversion"
 
     @property
     def secret(self) -> str:
-        return f"{self.prefix}-webhook-cert"
+        return f"{self.prefix}{SECRET_SUFFIX}"
 
     @property
     def configuration(self) -> str:

@@ -65,17 +65,18 @@ async def test_a_namespaced_operator_runs_on_the_crds_and_rbac_that_are_printed(
     scope = ["-n", cluster.namespace, "--leader-election-namespace", cluster.namespace]
     rbac = quiesce("rbac", operator, *scope).stdout
     assert [each["kind"] for each in yaml.safe_load_all(rbac)] == ["ServiceAccount", "Role", "RoleBinding"]
+    account = next(yaml.safe_load_all(rbac))["metadata"]["name"]
     await cluster.kubectl("apply", "-f-", input=rbac)
     await cluster.install(*yaml.safe_load_all(quiesce("crds", operator).stdout))
     replica = cluster.spawn(
-        operator, *scope, "--prefix", "my-", kubeconfig=await cluster.kubeconfig_of("quiesce")
+        operator, *scope, "--prefix", "my-", kubeconfig=await cluster.kubeconfig_of(account)
     )
     await eventually(replica.ready)
     mark = cluster.audit.mark()
     await cluster.client.create(
         Kind("cli.example.com/v1", "Note").new("a", cluster.namespace, spec={"k": "v"})
     )
-    user = f"system:serviceaccount:{cluster.namespace}:quiesce"
+    user = f"system:serviceaccount:{cluster.namespace}:{account}"
     await eventually(lambda: "events" in {write.resource for write in cluster.audit.writes(mark, user=user)})
     assert (await cluster.client.get(ConfigMap, "my-a", cluster.namespace))["data"] == {"k": "v"}
     assert replica.stop() == 0

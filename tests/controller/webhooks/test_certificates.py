@@ -29,7 +29,7 @@ async def stored(cluster, names):
 
 
 async def bundles(cluster, names):
-    targets = [await cluster.client.get(kind, name) for kind, name in names.trusting([hooks])]
+    targets = [await cluster.client.get(kind, name) for kind, name in hooks.trusting(names)]
     return {b64decode(each.get("caBundle", "")) for t in targets for each in names.client_configs(t)}
 
 
@@ -172,7 +172,8 @@ async def test_a_folder_is_reloaded_live_and_a_bad_pair_keeps_the_last(
 
         await eventually(switched)
         assert await works(cluster, gadget)
-    assert (await stored(cluster, names), cluster.audit.writes(mark)) == ({}, [])
+    assert await stored(cluster, names) == {}
+    assert all(write.dry_run for write in cluster.audit.writes(mark))
 
     (tmp_path / "tls.key").unlink()
     with pytest.raises(ConfigError, match=r"tls\.key: No such file"):

@@ -629,6 +629,20 @@ rules:
     - patch
   home:
   - apiGroups:
+    - ""
+    resources:
+    - pods
+    verbs:
+    - get
+    - list
+    - watch
+  - apiGroups:
+    - ""
+    resources:
+    - pods/status
+    verbs:
+    - patch
+  - apiGroups:
     - coordination.k8s.io
     resources:
     - leases
@@ -706,7 +720,9 @@ webhooks:
     - name: webhook
       port: 443
       targetPort: 9443
+    publishNotReadyAddresses: true
     selector:
+      quiesce.dev/admission: "true"
       quiesce.dev/webhooks: placeholder-release
 - apiVersion: v1
   kind: Service
@@ -720,6 +736,7 @@ webhooks:
       targetPort: 9443
     publishNotReadyAddresses: true
     selector:
+      quiesce.dev/conversion: "true"
       quiesce.dev/webhooks: placeholder-release
 - apiVersion: cert-manager.io/v1
   kind: Issuer

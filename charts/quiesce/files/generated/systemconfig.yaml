@@ -578,6 +578,20 @@ rules:
   cluster: []
   home:
   - apiGroups:
+    - ""
+    resources:
+    - pods
+    verbs:
+    - get
+    - list
+    - watch
+  - apiGroups:
+    - ""
+    resources:
+    - pods/status
+    verbs:
+    - patch
+  - apiGroups:
     - coordination.k8s.io
     resources:
     - leases
@@ -642,7 +656,9 @@ webhooks:
     - name: webhook
       port: 443
       targetPort: 9443
+    publishNotReadyAddresses: true
     selector:
+      quiesce.dev/admission: "true"
       quiesce.dev/webhooks: placeholder-release
 - apiVersion: v1
   kind: Service
@@ -656,6 +672,7 @@ webhooks:
       targetPort: 9443
     publishNotReadyAddresses: true
     selector:
+      quiesce.dev/conversion: "true"
       quiesce.dev/webhooks: placeholder-release
 - apiVersion: cert-manager.io/v1
   kind: Issuer
