@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from quiesce.controller import Options, is_label_value, is_object_name
-from quiesce.controller.webhooks.names import Names
+from quiesce.controller.webhooks.names import ADMISSION_LABEL, CONVERSION_LABEL, Names
 from tests.charts.helm import ALL, CHART, Refused, container_of, helm, pod_of, render
 
 ON = {"enabled": True}
@@ -73,7 +73,9 @@ def test_each_shard_is_a_deployment_with_its_own_pods_budget_spread_and_metrics(
         spread = pod_of(deployments[name])["topologySpreadConstraints"]
         assert [selected(each["labelSelector"]["matchLabels"]) for each in spread] == [{name}, {name}]
     for name in ("main-webhook", "main-conversion"):
-        assert selected(services[name]["spec"]["selector"]) == rings.keys()
+        selector = services[name]["spec"]["selector"]
+        del selector[ADMISSION_LABEL if name == "main-webhook" else CONVERSION_LABEL]  # the replicas set it
+        assert selected(selector) == rings.keys()
     limits = [container_of(deployments[name])["resources"]["limits"]["memory"] for name in rings]
     assert limits == ["2Gi", "2Gi", "9Gi"]
 
@@ -96,7 +98,7 @@ def test_probes_and_services_lead_to_the_ports_that_the_arguments_bind():
     target = manifests.of("Service")["main-webhook"]["spec"]["ports"][0]["targetPort"]
     assert f"--webhook-bind-address=:{target}" in container_of(main)["args"]
     assert main["spec"]["strategy"]["rollingUpdate"]["maxUnavailable"] == 0
-    assert pod_of(main)["terminationGracePeriodSeconds"] == 75
+    assert pod_of(main)["terminationGracePeriodSeconds"] == 135
 
 
 @pytest.mark.parametrize("release", ["true", "123", "a.b", "x" * 53])
@@ -220,3 +222,10 @@ def test_monitoring_scrapes_each_deployment_and_holds_the_dashboard_and_alerts()
         rule["expr"] = rule["expr"].replace(ours, 'job=~".+"')
     restored = json.loads(json.dumps(spec).replace(url, "docs/runbooks.md"))
     assert restored == yaml.safe_load((CHART / "files" / "alerts.yaml").read_text())
+
+
+def test_a_call_that_holds_the_gil_for_less_than_stuck_after_restarts_nothing():
+    container = container_of(render(controllers=["policy"]).one("Deployment"))
+    probe = container["livenessProbe"]
+    assert "--stuck-after=60s" in container["args"]
+    assert (probe["failureThreshold"] - 1) * probe["periodSeconds"] >= 60

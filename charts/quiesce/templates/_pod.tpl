@@ -9,6 +9,10 @@ annotations: {{- toYaml . | nindent 2 }}
 {{- end }}
 {{- end -}}
 
+{{- define "quiesce.stuckAfter" -}}
+{{- .Values.stuckAfterSeconds | default 60 | int -}}
+{{- end -}}
+
 {{- define "quiesce.podSpec" -}}
 # A Service called quiesce would put QUIESCE_* variables among our flags.
 enableServiceLinks: false
@@ -43,11 +47,14 @@ startupProbe:
   periodSeconds: 2
   timeoutSeconds: 5
   failureThreshold: 60
+# A blocked event loop still answers, unless the call holds the GIL. That gets as long as any other.
 livenessProbe:
   httpGet: {path: /healthz, port: {{ .port }}}
   periodSeconds: 10
   timeoutSeconds: 5
-  failureThreshold: 6
+  failureThreshold: {{ add (div (add (include "quiesce.stuckAfter" .root) 9) 10) 1 }}
+  # What fails this probe cannot drain.
+  terminationGracePeriodSeconds: 10
 readinessProbe:
   httpGet: {path: /readyz, port: {{ .port }}}
   periodSeconds: 5

@@ -11,6 +11,7 @@
   (print "--leader-election-id=" $name)
   (print "--leader-election-namespace=" .Release.Namespace)
   (printf "--lease-duration=%ds" (int .Values.leaseDurationSeconds))
+  (printf "--stuck-after=%ss" (include "quiesce.stuckAfter" .))
   (printf "--workers=%d" (int .Values.workers))
   (print "--log-level=" .Values.logLevel)
   "--metrics-bind-address=:8080"
@@ -42,8 +43,8 @@ spec:
     spec:
       serviceAccountName: {{ include "quiesce.serviceAccount" $ | quote }}
       {{- include "quiesce.podSpec" $ | nindent 6 }}
-      # Draining takes at most one lease duration, and closing down less than 10 s.
-      terminationGracePeriodSeconds: {{ add $preStop $.Values.leaseDurationSeconds 10 }}
+      # A blocked event loop hears SIGTERM late. Draining takes at most one lease duration, and closing down less than 10 s.
+      terminationGracePeriodSeconds: {{ add $preStop (include "quiesce.stuckAfter" $) $.Values.leaseDurationSeconds 10 }}
       {{- with $.Values.topologySpreadConstraints }}
       topologySpreadConstraints:
         {{- $ours := dict "labelSelector" (dict "matchLabels" $workload.selector) "matchLabelKeys" (list "pod-template-hash") }}

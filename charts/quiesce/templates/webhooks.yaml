@@ -18,6 +18,8 @@
       {{- with $terms }}{{ $_ := set $entry "namespaceSelector" (dict "matchExpressions" .) }}{{ end }}
     {{- end }}
     {{- include "quiesce.trust" (list $ . $configs) }}
+  {{- else if eq .kind "Service" }}
+    {{- include "quiesce.keepEndpoints" . }}
   {{- else if hasPrefix "cert-manager.io/" .apiVersion }}
     {{- $wanted = and (eq $values.certificate "cert-manager") (or (eq .kind "Certificate") (not $values.issuerRef)) }}
     {{- if $values.issuerRef }}{{ $_ := set .spec "issuerRef" $values.issuerRef }}{{ end }}
