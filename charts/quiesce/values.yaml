@@ -22,6 +22,8 @@ watchNamespaces: []
 workers: 8
 # How long a crashed replica's work waits.
 leaseDurationSeconds: 15
+# How long one call may block the event loop. The liveness probe and the grace period follow it.
+stuckAfterSeconds: 60
 logLevel: info
 # The controllers' own flags, by name: {nodeclass-refresh: 5m}.
 flags: {}

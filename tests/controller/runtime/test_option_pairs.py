@@ -296,6 +296,7 @@ async def scene(cluster, row, monkeypatch, capsys):
         module = SimpleNamespace(**{each.name: each for each in scene.operator.controllers})
         monkeypatch.setitem(sys.modules, "gadgets_of_a_row", module)
         flags = [
+            "--service-account=quiesce",
             "--leader-election-namespace",
             scene.home,
             *(f"--namespace={each}" for each in scene.watched),
