@@ -9,11 +9,11 @@ import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass, replace
 from typing import TypeAlias
 from urllib.parse import quote, urljoin, urlsplit
 
 import anyio
+import msgspec
 
 from quiesce.controller.api.access import Address
 from quiesce.controller.api.connections import USER_AGENT, Connection, Gate, Pool
@@ -44,8 +44,7 @@ class TooLarge(Unreachable):
     """The reply is over the limit of size."""
 
 
-@dataclass(slots=True, repr=False)
-class Request:
+class Request(msgspec.Struct):
     method: str
     path: str
     body: bytes
@@ -58,6 +57,9 @@ class Request:
     headers: str = ""
     """More header lines."""
     keep_alive: bool = True
+
+    def __repr__(self) -> str:
+        return f"<{self.method} request>"  # its body may be a Secret
 
 
 class Transport:
@@ -209,7 +211,7 @@ class Transport:
             )
         if attempts >= MAX_ATTEMPTS:
             raise self._unusable(f"it redirects {attempts} times")
-        return replace(
+        return msgspec.structs.replace(
             request, path=parts.path.removeprefix(server.path) + (parts.query and f"?{parts.query}")
         )
 

@@ -44,6 +44,7 @@ class Informer(Source):
     ) -> None:
         super().__init__()
         self.kind = kind
+        self.narrowed = bool(kind.scope.labels or kind.scope.fields)
         self.optional = False
         """Its CRD may well be missing."""
         self.store = Store()

@@ -43,7 +43,9 @@ class Dispatcher:
         self._triggers = triggers
         self._env = env
         self._user_agent = user_agent
-        self._author = Author(WriteCounter(controller.name, env.registry), controller.sets, dict(scopes))
+        self._author = Author(
+            controller.name, WriteCounter(controller.name, env.registry), controller.sets, dict(scopes)
+        )
         self._finalizer = controller.finalizer and Finalizer(controller.finalizer[0], controller)
         self._plain = {id(each) for each in controller.functions() if is_plain(each)}
         for kind in (controller.kind, *controller.writes):

@@ -8,6 +8,7 @@ from math import inf
 from typing import Any, TypeAlias
 
 import anyio
+import msgspec
 
 from quiesce.controller.cache.tracking import Change, Parts, Reads
 from quiesce.controller.coordination.keeper import Tenure
@@ -62,8 +63,7 @@ class KeyRecord:
             self.parts.close()
 
 
-@dataclass(slots=True, eq=False)
-class Reconcile:
+class Reconcile(msgspec.Struct, eq=False):
     record: KeyRecord
     partition: int
     gained: float
@@ -75,7 +75,7 @@ class Reconcile:
     journal: Journal
     open: bool = True
     cancelled: float | None = None
-    news: set[Change] = field(default_factory=set)
+    news: set[Change] = msgspec.field(default_factory=set)
     """What has changed while it ran. It is judged at the end, for the reconcile may be the author."""
     gauges: set[Series] | None = None
     threads: list[Future[Any]] | None = None

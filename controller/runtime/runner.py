@@ -306,7 +306,7 @@ class Runner:
         if record and record.running:
             record.running.news.add(change)
             return
-        if record:
+        if record and record.history:
             self._note_causes(record, (change,))
         self._queue.add(key)
 

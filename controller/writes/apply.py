@@ -5,8 +5,10 @@ has become somebody else's, and the reconcile knows which versions are its own. 
 object and plans again.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import Any
+
+import msgspec
 
 from quiesce.controller.api.client import APPLY
 from quiesce.controller.cache.informer import Informer
@@ -27,8 +29,7 @@ NO_VERSION = "1"
 """No object has this version, and the server ignores it when it creates one."""
 
 
-@dataclass(slots=True)
-class Apply:
+class Apply(msgspec.Struct):
     """One call of `ctx.apply`."""
 
     sender: Sender
@@ -42,37 +43,24 @@ class Apply:
         kind = kind_of(obj)
         named = obj if isinstance(obj, Object | Resource) else Object(obj)
         namespace = named.namespace or default_namespace
-        informer = await self.reader.informer(self._scope_of(kind, named, namespace), namespace)
-        watcher = informer.watcher_of(informer.covered(namespace)) or next(iter(informer.watchers.values()))
+        declared = self.sender.author.scopes.get(kind.gvk) or [kind]
+        scope = declared[0] if len(declared) == 1 else _holder(declared, named, namespace)
+        informer = await self.reader.informer(scope, namespace)
+        watcher = informer.watcher_of(namespace) or next(iter(informer.watchers.values()))
         intent = whole_manifest(obj, watcher.resource, default_namespace)
         if owned:
             await self.owner.add_reference(intent)
         normalize(intent)
         key = informer.key(named.name, namespace)
         try:
-            live = await self._find(kind, informer, key, intent)
+            if raw := informer.store.items.get(key):
+                live: Live | None = Live(kind, raw, wire.decode(raw))
+            else:  # a selector may hide it
+                live = await self._fetch(kind, intent) if informer.narrowed else None
             return await self._converge(kind, informer, key, intent, live)
         finally:
             # Last, so that this write's own echo does not run the key again.
             self.reader.reads.subscribe(informer.by_key, key)
-
-    def _scope_of(self, kind: Kind[Any], obj: AnyObject, namespace: str) -> Kind[Any]:
-        """Of the forms in which the controller declared the kind, the one that will hold `obj`."""
-        declared = self.sender.author.scopes.get(kind.gvk) or [kind]
-        if len(declared) == 1:
-            return declared[0]
-        raw = wire.encode(obj)
-        nearby = [each for each in declared if each.scope.namespace in ("", namespace)] or declared
-        meta = wire.Meta(labels=obj.labels)
-        return next((each for each in nearby if each.scope.selects(raw, meta, in_doubt=True)), nearby[0])
-
-    async def _find(
-        self, kind: Kind[Any], informer: Informer, key: str, intent: dict[str, Any]
-    ) -> Live | None:
-        if raw := informer.store.items.get(key):
-            return Live(kind, raw, wire.decode(raw))
-        narrowed = informer.kind.scope.labels or informer.kind.scope.fields
-        return await self._fetch(kind, intent) if narrowed else None
 
     async def _fetch(self, kind: Kind[Any], intent: dict[str, Any]) -> Live | None:
         return await self.sender.fetch(
@@ -176,6 +164,14 @@ class Apply:
     def _wake_if_overtaken(self, informer: Informer, key: str, reply: bytes) -> None:
         if informer.differs(key, reply):
             self.reader.reads.notify(informer.change(key, informer.store.items.get(key)))
+
+
+def _holder(declared: Sequence[Kind[Any]], obj: AnyObject, namespace: str) -> Kind[Any]:
+    """Of the forms in which the controller declared the kind, the one that will hold `obj`."""
+    raw = wire.encode(obj)
+    nearby = [each for each in declared if each.scope.namespace in ("", namespace)] or declared
+    meta = wire.Meta(labels=obj.labels)
+    return next((each for each in nearby if each.scope.selects(raw, meta, in_doubt=True)), nearby[0])
 
 
 def _handover(

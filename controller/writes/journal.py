@@ -1,8 +1,10 @@
 """What one reconcile has written."""
 
 from collections.abc import Container
-from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, TypeAlias
+
+import msgspec
+from msgspec import field
 
 from quiesce.controller.cache.tracking import Change
 from quiesce.controller.kinds.objects import AnyObject, Object
@@ -12,7 +14,7 @@ Target: TypeAlias = tuple[str, str]
 """An object's `Kind.group` and key."""
 
 
-class Landed(NamedTuple):
+class Landed(msgspec.Struct):
     """A write that the server carried out, whether or not it changed anything."""
 
     change: Change
@@ -23,8 +25,7 @@ class Landed(NamedTuple):
     """As they were before those edits."""
 
 
-@dataclass(slots=True)
-class Journal:
+class Journal(msgspec.Struct):
     written_lately: Container[Target] = ()
     applied: dict[Target, int] | None = None
     """Fingerprints of applies that the server rewrites. They pass from one reconcile of a key to the next."""

@@ -6,6 +6,8 @@ from itertools import islice
 from typing import Any, Literal, NamedTuple
 from urllib.parse import quote
 
+import msgspec
+
 from quiesce.controller.api.client import APPLY, MERGE, Client
 from quiesce.controller.api.discovery import APIResource
 from quiesce.controller.api.refusals import without_values
@@ -29,14 +31,11 @@ CHANGED: tuple[Outcome, str] = ("changed", "")
 class Author:
     """What all writes of one controller share."""
 
+    name: str
     counter: WriteCounter
     sets: frozenset[Path]
     scopes: Mapping[tuple[str, str], Sequence[Kind[Any]]]
     """The forms in which the controller declared each kind that it writes."""
-
-    @property
-    def name(self) -> str:
-        return self.counter.controller
 
 
 class Live(NamedTuple):
@@ -58,8 +57,7 @@ class Live(NamedTuple):
         return self.obj["metadata"]["resourceVersion"]  # type: ignore[no-any-return]
 
 
-@dataclass(slots=True)
-class Request:
+class Request(msgspec.Struct):
     method: str
     kind: Kind[Any]
     namespace: str
@@ -106,12 +104,15 @@ class Sender:
         return sets_of(live.obj, self.author.sets)
 
     async def fetch(self, kind: Kind[Any], namespace: str, name: str, subresource: str = "") -> Live | None:
-        """From the server."""
+        """From the server. The cache gets it too: a write that is skipped on this evidence must show in reads."""
         try:
             _, raw = await self._client.call("GET", kind, namespace, name, subresource=subresource)
         except NotFound:
             return None
-        return Live(kind, raw, wire.decode(raw))
+        live = Live(kind, raw, wire.decode(raw))
+        if not subresource:
+            self._cache.written(kind, live.obj["apiVersion"], raw, wire.meta_of(raw), deleted=False)
+        return live
 
     async def live(self, obj: AnyObject, metadata_will_do: bool = False) -> Live:
         """What `obj` is now: from the cache if that is no older than `obj`. Raises `NotFound`."""

@@ -114,6 +114,21 @@ async def test_a_scale_is_never_cached_as_its_object(cluster):
         assert outcomes(manager) == {"changed": 2, "skipped": 1}
 
 
+@pytest.mark.parametrize("kind", [ConfigMap, ConfigMap.where(labels="app")], ids=["whole", "selected"])
+async def test_reads_show_a_write_that_was_skipped_because_the_server_had_it_already(cluster, kind):
+    def intent(value):
+        return ConfigMap.new("a", cluster.namespace, metadata={"labels": {"app": "a"}}, data={"a": value})
+
+    proxy = await cluster.proxy()
+    async with reconciling(cluster, {"kubeconfig": proxy.kubeconfig}, writes=[kind]) as (ctx, manager):
+        await ctx.apply(intent("1"))
+        proxy.lag_watches("configmaps")
+        (name,) = {each["manager"] for each in (await ctx.get(kind, "a")).metadata["managedFields"]}
+        await cluster.client.apply(intent("2"), field_manager=name)  # as when a reply is lost
+        assert await ctx.apply(intent("2")) == await ctx.get(kind, "a")
+        assert outcomes(manager) == {"changed": 1, "skipped": 1}
+
+
 async def test_a_write_moves_an_object_into_and_out_of_a_field_selector_at_once(cluster):
     proxy, tls = await cluster.proxy(), Secret.where(fields="type!=Opaque")
     async with reconciling(cluster, {"kubeconfig": proxy.kubeconfig}, reads=[tls]) as (ctx, _):
