@@ -14,7 +14,7 @@ from urllib.parse import urlencode
 from quiesce.controller.api.credentials import Credentials
 from quiesce.controller.api.discovery import APIResource, Discovery, not_served
 from quiesce.controller.api.refusals import name_field, without_values
-from quiesce.controller.api.transport import JSON, Guard, TooLarge, Transport
+from quiesce.controller.api.transport import JSON, REQUEST_TIMEOUT, Guard, Request, TooLarge, Transport
 from quiesce.controller.errors import ApiError, NotFound, Unreachable
 from quiesce.controller.kinds import wire
 from quiesce.controller.kinds.kind import Kind, KindLike, Scope, as_kind, kind_of, manifest_of, require_whole
@@ -114,14 +114,12 @@ class Client:
         """Send one request about one object. `query` is already encoded."""
         resource = self.discovery.known.get(kind.gvk) or await self.discovery.resolve(kind)
         path = resource.path(namespace, name, subresource)
+        data = b"" if body is None else wire.encode(body)
+        request = Request(
+            method, f"{path}?{query}" if query else path, data, content_type, JSON, REQUEST_TIMEOUT, guard
+        )
         try:
-            return await self.transport.request(
-                method,
-                f"{path}?{query}" if query else path,
-                b"" if body is None else wire.encode(body),
-                content_type,
-                guard,
-            )
+            return self.transport.success(await self.transport.send(request))
         except NotFound as error:
             if error.details.get("name"):
                 raise

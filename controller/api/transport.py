@@ -97,8 +97,12 @@ class Transport:
         timeout: float = REQUEST_TIMEOUT,
     ) -> tuple[int, bytes]:
         """Return the status and body of a successful reply."""
-        self._requested_at = time.monotonic()
-        reply = await self.send(Request(method, path, body, content_type, accept, timeout, guard))
+        return self.success(
+            await self.send(Request(method, path, body, content_type, accept, timeout, guard))
+        )
+
+    def success(self, reply: Reply) -> tuple[int, bytes]:
+        """The status and body of a reply. Raises a refusal."""
         if reply.code >= 300:
             raise api_error(reply.body, reply.code)
         if reply.body[:1] != b"{" and b"html" in reply.headers.get(b"content-type", b""):
@@ -138,6 +142,8 @@ class Transport:
             await self._rotate()
             started = time.monotonic()
         deadline = started + request.timeout
+        if not stream:
+            self._requested_at = started
         attempts, reloaded = 0, False
         while True:
             attempts += 1

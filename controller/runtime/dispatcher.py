@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from typing import Any
 
 from quiesce.controller.cache.reader import Reader
+from quiesce.controller.coordination.partitions import partition_of
 from quiesce.controller.errors import InvalidObject
 from quiesce.controller.kinds.kind import Kind
 from quiesce.controller.kinds.objects import AnyObject, split_key
@@ -38,7 +39,7 @@ class Dispatcher:
         for kind in controller.writes:
             if not kind.scope.metadata_only:
                 scopes[kind.gvk].append(kind)
-        self.partition = triggers.placement.partition
+        self.partition = triggers.placement.partition if triggers.placement.by_object else partition_of
         self._controller = controller
         self._triggers = triggers
         self._env = env
@@ -61,7 +62,7 @@ class Dispatcher:
         primary = self._triggers.primary
         if not primary.readable and primary.problem(split_key(key)[1])[0]:
             return False
-        return bool(self._triggers.stored(key) or self._controller.gone_handler)
+        return key in primary.store.items or bool(self._triggers.stored(key) or self._controller.gone_handler)
 
     async def reconcile(self, reconcile: Reconcile) -> Result:
         env, key, journal = self._env, reconcile.record.key, reconcile.journal
@@ -76,10 +77,13 @@ class Dispatcher:
         ctx = Context(self._controller.name, reconcile, env, reader, writer)
         failed = True
         try:
-            if raw := self._triggers.primary.store.items.get(key):
-                result = await self._present(raw, reconcile, ctx, writer, owner)
-            else:
+            if (raw := self._triggers.primary.store.items.get(key)) is None:
                 result = await self._absent(ctx, sender, owner)
+            elif self._finalizer:
+                result = await self._under_finalizer(raw, reconcile, ctx, writer, owner)
+            else:
+                obj = owner.obj = self._controller.kind.decode(raw)
+                result = await self._call(self._controller.reconciler, obj, ctx)
             failed = False
             return result
         except InvalidObject as error:
@@ -90,18 +94,18 @@ class Dispatcher:
             for event in journal.events if reconcile.cancelled is None else ():
                 env.recorder.record(event, self._author.counter, journal.changed or failed)
 
-    async def _present(
+    async def _under_finalizer(
         self, raw: bytes, reconcile: Reconcile, ctx: Context, writer: Writer, owner: Owner
     ) -> Result:
         finalizer = self._finalizer
+        assert finalizer
         obj = owner.obj = self._controller.kind.decode(raw)
-        match finalizer and finalizer.step(obj, raw):
+        match finalizer.step(obj, raw):
             case Step.NOTHING:
                 return None
             case Step.CLEAN_UP:
                 return await self._clean_up(obj, ctx)
             case Step.ADD:
-                assert finalizer
                 if finalizer.manager:
                     obj = await writer.apply_finalizer(obj, finalizer.name, finalizer.manager)
                 else:

@@ -46,18 +46,34 @@ class Apply(msgspec.Struct):
         declared = self.sender.author.scopes.get(kind.gvk) or [kind]
         scope = declared[0] if len(declared) == 1 else _holder(declared, named, namespace)
         informer = await self.reader.informer(scope, namespace)
-        watcher = informer.watcher_of(namespace) or next(iter(informer.watchers.values()))
-        intent = whole_manifest(obj, watcher.resource, default_namespace)
+        intent = whole_manifest(obj, await self.sender.resource(kind), default_namespace)
         if owned:
             await self.owner.add_reference(intent)
         normalize(intent)
-        key = informer.key(named.name, namespace)
+        metadata = intent["metadata"]
+        key = informer.key(metadata.get("name") or "", namespace)
+        uid = metadata.get("uid") or (self._reconciled_uid(kind, key) if key == self.owner.key else "")
+        tries_left, guard = 0 if "resourceVersion" in metadata else ATTEMPTS - 1, True
         try:
             if raw := informer.store.items.get(key):
                 live: Live | None = Live(kind, raw, wire.decode(raw))
             else:  # a selector may hide it
                 live = await self._fetch(kind, intent) if informer.narrowed else None
-            return await self._converge(kind, informer, key, intent, live)
+            while True:
+                if uid or self.reader.found:
+                    self._require_same(kind, key, uid, live)
+                try:
+                    if live:
+                        uid = live.metadata["uid"]
+                        return await self._edit(informer, key, intent, live, guard, tries_left > 0)
+                    return await self._create(kind, informer, key, intent, tries_left > 0)
+                except Conflict:
+                    if not tries_left:
+                        raise
+                tries_left -= 1
+                # Only an owner reference is worth losing a race for, again and again.
+                guard = bool(references_of(intent))
+                live = await self._fetch(kind, intent)
         finally:
             # Last, so that this write's own echo does not run the key again.
             self.reader.reads.subscribe(informer.by_key, key)
@@ -67,55 +83,32 @@ class Apply(msgspec.Struct):
             kind, intent["metadata"].get("namespace", ""), intent["metadata"].get("name", "")
         )
 
-    async def _converge(
-        self, kind: Kind[Any], informer: Informer, key: str, intent: dict[str, Any], live: Live | None
-    ) -> Any:
-        uid = intent["metadata"].get("uid") or self._uid_if_reconciled(kind, key)
-        tries_left = 0 if "resourceVersion" in intent["metadata"] else ATTEMPTS - 1
-        guard = True
-        while True:
-            if (uid and (not live or live.metadata["uid"] != uid)) or (
-                not live and self._was_read(kind, key)
-            ):
-                self.sender.count(kind, "conflict")
-                raise vanished(kind, key)
-            try:
-                if live:
-                    uid = live.metadata["uid"]
-                    return await self._edit(informer, key, intent, live, guard, tries_left > 0)
-                return await self._create(kind, informer, key, intent, tries_left > 0)
-            except Conflict:
-                if not tries_left:
-                    raise
-            # Only an owner reference is worth losing a race for, again and again.
-            live, guard, tries_left = (
-                await self._fetch(kind, intent),
-                bool(references_of(intent)),
-                tries_left - 1,
-            )
-
-    def _uid_if_reconciled(self, kind: Kind[Any], key: str) -> str:
+    def _reconciled_uid(self, kind: Kind[Any], key: str) -> str:
         obj = self.owner.obj
-        if obj and obj.key == key and kind_of(obj).group_kind == kind.group_kind:
+        if obj and kind_of(obj).group_kind == kind.group_kind:
             return "" if (kind.group_kind, key) in self.sender.journal.deleted else obj.uid
         return ""
 
-    def _was_read(self, kind: Kind[Any], key: str) -> bool:
-        """The reconciler saw it, and somebody else has deleted it since. It must decide again."""
-        found = key in self.reader.found.get(kind.group_kind, ())
-        return found and (kind.group_kind, key) not in self.sender.journal.deleted
+    def _require_same(self, kind: Kind[Any], key: str, uid: str, live: Live | None) -> None:
+        """If the reconciler saw the object, and somebody else has deleted it since, it must decide again."""
+        was_read = key in self.reader.found.get(kind.group_kind, ())
+        was_read &= (kind.group_kind, key) not in self.sender.journal.deleted
+        if uid not in ("", live and live.metadata["uid"]) or (was_read and not live):
+            self.sender.count(kind, "conflict")
+            raise vanished(kind, key)
 
     async def _create(
         self, kind: Kind[Any], informer: Informer, key: str, intent: dict[str, Any], retrying: bool
     ) -> Any:
         preconditions = {}
-        if references_of(intent):
+        if intent["metadata"].get("ownerReferences"):
             await self.owner.check_creation(intent)
             preconditions["resourceVersion"] = NO_VERSION
         _, reply = await self.sender.send(self._request(kind, intent, preconditions), retrying=retrying)
         if not self.dry_run:
             self.sender.created(kind, intent["apiVersion"], reply)
-            self._wake_if_overtaken(informer, key, reply)
+            if informer.differs(key, reply):
+                self._wake(informer, key)
         return kind.decode(reply)
 
     async def _edit(
@@ -125,8 +118,7 @@ class Apply(msgspec.Struct):
         earlier = (
             await self.owner.claim(intent, live, self.manager, self.adopt) if references_of(intent) else None
         )
-        watcher = next(iter(informer.watchers.values()))
-        if "status" in intent and "status" in watcher.resource.subresources:
+        if "status" in intent and "status" in (await sender.resource(kind)).subresources:
             del intent["status"]  # the server ignores it here
         if managed_fields.is_applied(intent, live.obj, self.manager, sender.sets(live)):
             return sender.skip(live, self.dry_run)
@@ -150,7 +142,8 @@ class Apply(msgspec.Struct):
         if verdict[0] in ("noop", "timestamp"):  # after one that changed something, a repeat may change more
             applied[target] = _fingerprint(intent, live, after)
         sender.edited(live, reply, None if guard else intent, verdict)
-        self._wake_if_overtaken(informer, key, reply)
+        if informer.differs(key, reply):
+            self._wake(informer, key)
         return kind.decode(reply, result)
 
     def _request(self, kind: Kind[Any], intent: dict[str, Any], preconditions: dict[str, str]) -> Request:
@@ -161,9 +154,9 @@ class Apply(msgspec.Struct):
             "PATCH", kind, namespace, name, body, APPLY, manager=self.manager, dry_run=self.dry_run
         )
 
-    def _wake_if_overtaken(self, informer: Informer, key: str, reply: bytes) -> None:
-        if informer.differs(key, reply):
-            self.reader.reads.notify(informer.change(key, informer.store.items.get(key)))
+    def _wake(self, informer: Informer, key: str) -> None:
+        """Somebody wrote after us, and before the key had subscribed."""
+        self.reader.reads.notify(informer.change(key, informer.store.items.get(key)))
 
 
 def _holder(declared: Sequence[Kind[Any]], obj: AnyObject, namespace: str) -> Kind[Any]:

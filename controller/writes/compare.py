@@ -5,9 +5,8 @@ from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
 
 from quiesce.controller.kinds import wire
+from quiesce.controller.writes.rewrites import Path, is_dropped
 
-Path: TypeAlias = tuple[str, ...]
-"""Field names from the top of an object. List positions are left out."""
 IsSet: TypeAlias = Callable[[Path], bool]
 
 
@@ -63,8 +62,8 @@ def changes_anything(patch: Any, live: Any, is_set: IsSet, path: Path = (), *, b
     if not isinstance(patch, dict):
         return not same(patch, live, is_set, path)
     if not isinstance(live, dict):
-        # The patch makes a map here. Metadata drops one that stays empty, and so may a built-in kind.
-        if live is not None or not (path[:1] == ("metadata",) or (builtin and patch)):
+        # The patch makes a map here. One that stays empty may be dropped, or be filled with defaults.
+        if live is not None or not (path[:1] == ("metadata",) or (builtin and path and is_dropped({}, path))):
             return True
         live = {}
     return any(

@@ -5,7 +5,8 @@ from typing import Any, get_args
 from quiesce.controller.kinds.kind import Kind
 from quiesce.controller.logs import log
 from quiesce.controller.writes.classify import Outcome
-from quiesce.controller.writes.compare import Path, parse_paths
+from quiesce.controller.writes.compare import parse_paths
+from quiesce.controller.writes.rewrites import Path
 from quiesce.metrics import Registry, Value
 from quiesce.metrics import definitions as metrics
 
@@ -33,7 +34,7 @@ class WriteCounter:
         return self._cells[kind]
 
     def count(self, kind: Kind[Any], outcome: Outcome, key: str = "", path: str = "") -> None:
-        self.cells(kind.kind)[outcome].value += 1
+        (self._cells.get(kind.kind) or self.cells(kind.kind))[outcome].value += 1
         if outcome in _CURES and len(self._logged) < _MAX_LOGGED:
             cause = (kind.kind, outcome, parse_paths([path]))
             if cause not in self._logged:

@@ -8,8 +8,8 @@ from functools import lru_cache
 from typing import Any, TypeAlias
 
 from quiesce.controller.kinds import wire
-from quiesce.controller.writes.compare import IsSet, Path, same
-from quiesce.controller.writes.rewrites import is_builtin, is_dropped, stored_as
+from quiesce.controller.writes.compare import IsSet, same
+from quiesce.controller.writes.rewrites import Path, is_builtin, is_dropped, stored_as
 
 _IDENTITY = ("name", "namespace", "uid", "resourceVersion")
 _REFERENCES = "f:ownerReferences"
@@ -120,6 +120,8 @@ class _Match:
 
     def fields(self, wanted: dict[str, Any], live: Any, owned: dict[str, Any], path: Path) -> bool:
         if not isinstance(live, dict):
+            if not ((self._builtin or path[0] == "metadata") and is_dropped({}, path)):
+                return False  # the apply makes the map, even if all in it is null
             live = {}
         unmatched = len(owned) - ("." in owned)
         for name, value in wanted.items():

@@ -46,21 +46,21 @@ def controller_of(obj: dict[str, Any]) -> Reference | None:
 class Owner:
     """The reconciled object as a parent. `obj` is `None` for a key that has none."""
 
-    __slots__ = ("_cache", "_key", "_sender", "obj")
+    __slots__ = ("_cache", "_sender", "key", "obj")
 
     def __init__(self, key: str, obj: AnyObject | None, sender: Sender, cache: Cache) -> None:
         self.obj = obj
-        self._key = key
+        self.key = key
         self._sender = sender
         self._cache = cache
 
     async def add_reference(self, manifest: dict[str, Any]) -> None:
         if self.obj is None:
-            raise ConfigError(f"{self._key} is gone, so it can own nothing")
+            raise ConfigError(f"{self.key} is gone, so it can own nothing")
         metadata, kind = manifest["metadata"], kind_of(self.obj)
         if self.obj.namespace not in ("", metadata.get("namespace")):
             # The garbage collector would take the owner for gone, and delete the child.
-            raise InvalidObject(f"{self._key} cannot own a {manifest['kind']} outside its namespace")
+            raise InvalidObject(f"{self.key} cannot own a {manifest['kind']} outside its namespace")
         reference = owner_reference(self.obj)
         if kind.version == "*":
             reference["apiVersion"] = (await self._sender.resource(kind)).api_version
@@ -70,7 +70,7 @@ class Owner:
     async def check_creation(self, manifest: dict[str, Any]) -> None:
         """Raises `OwnerGoing`."""
         if self.obj and any(each.get("uid") == self.obj.uid for each in references_of(manifest)):
-            cached = self._cache.peek(kind_of(self.obj), self._key, metadata_only=True)
+            cached = self._cache.peek(kind_of(self.obj), self.key, metadata_only=True)
             self._require_uncollected(wire.meta_of(cached) if cached else await self._fetch())
 
     async def claim(self, intent: dict[str, Any], live: Live, manager: str, adopt: bool) -> Reference | None:
@@ -107,7 +107,7 @@ class Owner:
         assert self.obj
         gone = not meta or meta.uid != self.obj.uid
         if gone or (meta and meta.deletion_timestamp and _COLLECTOR_FINALIZERS.intersection(meta.finalizers)):
-            raise OwnerGoing(f"{self._key} is being deleted, so it gets no new child")
+            raise OwnerGoing(f"{self.key} is being deleted, so it gets no new child")
 
     def _refuse(self, live: Live, why: str) -> NoReturn:
         message = f"{live.kind.kind} {key_of(live.metadata['name'], live.metadata.get('namespace'))} {why}"

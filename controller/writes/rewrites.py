@@ -1,11 +1,16 @@
 """How the server rewrites an intent, as far as that can be known without sending it."""
 
 from base64 import b64encode
-from typing import Any
+from typing import Any, TypeAlias
 
 from quiesce.controller.kinds.objects import group_of
 from quiesce.controller.kinds.units import parse_quantity
-from quiesce.controller.writes.compare import Path
+
+Path: TypeAlias = tuple[str, ...]
+"""Field names from the top of an object. List positions are left out."""
+
+TEMPLATE_GENERATION = ("metadata", "annotations", "deprecated.daemonset.template.generation")
+"""The server moves it with a DaemonSet's template."""
 
 _BUILTIN_GROUPS = {
     f"{name}.k8s.io"

@@ -19,9 +19,10 @@ from quiesce.controller.kinds import wire
 from quiesce.controller.kinds.kind import Kind, kind_of
 from quiesce.controller.kinds.objects import AnyObject, PartialObject, key_of
 from quiesce.controller.writes.classify import Outcome, classify, content, differences
-from quiesce.controller.writes.compare import IsSet, Path, names, sets_of
+from quiesce.controller.writes.compare import IsSet, names, sets_of
 from quiesce.controller.writes.counter import WriteCounter
 from quiesce.controller.writes.journal import Journal, Landed
+from quiesce.controller.writes.rewrites import TEMPLATE_GENERATION, Path
 
 MAX_EDITS = 16
 CHANGED: tuple[Outcome, str] = ("changed", "")
@@ -98,7 +99,8 @@ class Sender:
         self._fence = fence
 
     async def resource(self, kind: Kind[Any]) -> APIResource:
-        return await self._client.discovery.resolve(kind)
+        discovery = self._client.discovery
+        return discovery.known.get(kind.gvk) or await discovery.resolve(kind)
 
     def sets(self, live: Live) -> IsSet:
         return sets_of(live.obj, self.author.sets)
@@ -197,7 +199,10 @@ class Sender:
         old, new = content(live.obj), content(after.obj)
         if live.partial:
             old, new = {"metadata": old["metadata"]}, {"metadata": new["metadata"]}
-        ours_alone = unguarded is None or all(names(unguarded, each.steps) for each in differences(old, new))
+        ours_alone = unguarded is None or all(
+            each.steps == TEMPLATE_GENERATION or names(unguarded, each.steps)
+            for each in differences(old, new)
+        )
         if ours_alone and live.version != after.version:
             self.journal.successors[meta.uid, live.version] = after.version
         # Dropping the last finalizer deletes the object, though the reply still shows it.

@@ -129,6 +129,23 @@ async def test_reads_show_a_write_that_was_skipped_because_the_server_had_it_alr
         assert outcomes(manager) == {"changed": 1, "skipped": 1}
 
 
+async def test_a_patch_of_nulls_alone_is_sent_if_it_makes_a_map_that_the_server_keeps(cluster):
+    target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "d"}
+    scaler = Kind("autoscaling/v2", "HorizontalPodAutoscaler")
+    async with reconciling(cluster) as (ctx, manager):
+        made = await ctx.create(scaler.new("a", spec={"scaleTargetRef": target, "maxReplicas": 3}))
+        made = await ctx.patch(made, {"spec": {"behavior": {"scaleDown": None}}})
+        assert made["spec"]["behavior"]["scaleUp"] and outcomes(manager) == {"changed": 2}
+
+
+async def test_the_annotation_that_follows_a_daemon_sets_template_is_no_conflict(cluster):
+    daemons = Kind("apps/v1", "DaemonSet")
+    async with reconciling(cluster) as (ctx, _):
+        made = await ctx.create(daemons.new("d", spec=deployment()["spec"]))
+        await ctx.patch(made, {"spec": {"template": {"spec": {"hostname": "a"}}}}, guard=False)
+        assert (await ctx.patch(made, {"metadata": {"labels": {"a": "b"}}})).labels == {"a": "b"}
+
+
 async def test_a_write_moves_an_object_into_and_out_of_a_field_selector_at_once(cluster):
     proxy, tls = await cluster.proxy(), Secret.where(fields="type!=Opaque")
     async with reconciling(cluster, {"kubeconfig": proxy.kubeconfig}, reads=[tls]) as (ctx, _):

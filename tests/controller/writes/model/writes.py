@@ -10,7 +10,7 @@ from quiesce.controller import Condition, manifest_of, owner_reference
 from tests.controller.writes.model.fields import ABSENT, copy, get, put, show, without_nulls
 from tests.controller.writes.model.shape import FINALIZERS
 from tests.controller.writes.model.subject import APPLY, MERGE, US, Read, Request
-from tests.controller.writes.model.typed import as_applied, as_typed, laid_over
+from tests.controller.writes.model.typed import as_applied, as_typed, laid_over, without_defaults
 
 
 @dataclass
@@ -138,13 +138,18 @@ def set_status(session, subject, rng):
         condition = Condition.of(rng.choice(["Good", "Good", "Busy"]), rng.choice([True, True, False]), "Why")
         conditions.append(condition)
         by_type = {each["type"]: each for each in held.get("conditions") or ()}
+        old = by_type.get(condition.type, {})
+        since = old["lastTransitionTime"] if old.get("status") == condition.status else "2020-01-01T00:00:00Z"
         by_type[condition.type] = copy(condition) | {
             "message": "",
             "observedGeneration": body["metadata"].get("generation", 0),
-            "lastTransitionTime": "2020-01-01T00:00:00Z",
+            "lastTransitionTime": since,
         }
         body["status"]["conditions"] = list(by_type.values())
-    if not shape.status_subresource and body["status"] != (subject.stored or {}).get("status"):
+    before, after = (
+        each if typed is None else without_defaults(each, typed) for each in (held, body["status"])
+    )
+    if not shape.status_subresource and before != after:
         generation = body["metadata"].get("generation", 0)  # which such a write raises
         for each in body["status"].get("conditions") or ():
             each["observedGeneration"] += each["observedGeneration"] == generation
