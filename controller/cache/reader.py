@@ -62,7 +62,11 @@ class Reader:
             found.discard(key)
             return None
         found.add(key)
-        return kind.decode(raw)
+        try:
+            return kind.decode(raw)
+        except InvalidObject:
+            self.reads.note_gap()
+            raise
 
     async def list(
         self, kind: KindLike[T], namespace: str = "", *, labels: Labels = None, skip_invalid: bool = False
@@ -175,11 +179,14 @@ class Reader:
                 return
             if error or not self._waits:
                 self.reads.subscribe(source.waiting, None)
+                self.reads.note_gap()
                 # A copy: raising one instance again and again would grow its traceback for ever.
                 raise copy.copy(error) if error else NotSynced("the cache is still filling")
             await source.changed()
 
     def _check(self, derived: Derived, skip_invalid: bool) -> None:
+        if derived.invalid:
+            self.reads.note_gap()
         if not skip_invalid:
             self.reads.subscribe(derived.readers, Derived.VALIDITY)
             if derived.invalid:
@@ -194,6 +201,7 @@ class Reader:
             try:
                 objects.append(kind.decode(items[key]))
             except InvalidObject:
+                self.reads.note_gap()
                 if not skip_invalid:
                     raise
         return objects

@@ -60,10 +60,13 @@ class Tracker:
 class Reads:
     """What one key, or one part of its work, has read. `wake(name, change)` is called when any of it changes."""
 
-    __slots__ = ("_subscriptions", "_wake", "changed", "feeds", "name")
+    __slots__ = ("_subscriptions", "_wake", "_whole", "changed", "feeds", "incomplete", "name")
 
-    def __init__(self, name: Hashable, wake: Callable[..., None]) -> None:
+    def __init__(self, name: Hashable, wake: Callable[..., None], whole: "Reads | None" = None) -> None:
         self.name = name
+        self.incomplete = False
+        """A read has failed or left an object out, whether or not the reconciler took notice."""
+        self._whole = whole
         self.changed: set[str] | None = None
         """The keys of the objects that changed since they were last taken, if that is known."""
         self.feeds: dict[Hashable, Feed] | None = None
@@ -76,6 +79,9 @@ class Reads:
         elif self.changed is not None:
             self.changed.add(change.key)
         self._wake(self.name, change)
+
+    def note_gap(self) -> None:
+        (self._whole or self).incomplete = True
 
     def take_changed(self) -> set[str] | None:
         changed, self.changed = self.changed, set()
@@ -163,7 +169,7 @@ class Parts:
 
     def reads_of(self, part: Hashable) -> Reads:
         if part not in self._reads:
-            self._reads[part] = Reads(part, self._wake)
+            self._reads[part] = Reads(part, self._wake, self._key)
             self._reads[part].take_changed()
         return self._reads[part]
 

@@ -59,6 +59,8 @@ class Controller(Component, Generic[T]):
     :param reads: Kinds that it reads. Naming `kind` here withholds the right to write its status.
     :param writes: Kinds that it writes; or, for least privilege, a mapping from each to its verbs.
     :param owns: Kinds that it writes, and whose changes run the object that is their controlling owner.
+    :param prune: When the reconciler returns `None`, delete the children of those kinds that it applied for this
+        object before, and did not apply this time.
     :param optional: Those of its kinds whose CRD may be missing without making the replica unready.
     :param when: Which updates of `kind` matter. By default all do.
     :param sets: Paths of lists whose order means nothing, such as `status.subnets`.
@@ -84,6 +86,7 @@ class Controller(Component, Generic[T]):
         reads: Kinds = (),
         writes: Kinds | Mapping[Any, Sequence[str]] = (),
         owns: Kinds = (),
+        prune: bool = False,
         optional: Kinds = (),
         when: Predicate[T] | None = None,
         sets: Iterable[str] = (),
@@ -107,6 +110,13 @@ class Controller(Component, Generic[T]):
         self.owns = [as_kind(each) for each in owns]
         verbs = writes if isinstance(writes, Mapping) else dict.fromkeys(writes, WRITE)
         self.writes = dict.fromkeys(self.owns, WRITE) | {as_kind(k): tuple(v) for k, v in verbs.items()}
+        if prune and not self.owns:
+            raise ConfigError(f"controller {name}: name the kinds to prune in `owns`")
+        if prune and keep_reads:
+            raise ConfigError(
+                f"controller {name}: with keep_reads, prune would delete what a reconcile passes over"
+            )
+        self.prune = prune
         self.optional = {as_kind(each).gvk for each in optional}
         self.when = when
         self.sets = parse_paths([sets] if isinstance(sets, str) else sets)

@@ -21,6 +21,7 @@ from quiesce.controller.runtime.triggers import Triggers
 from quiesce.controller.writes.counter import WriteCounter
 from quiesce.controller.writes.events import new_event
 from quiesce.controller.writes.owners import Owner
+from quiesce.controller.writes.pruning import Pruner
 from quiesce.controller.writes.sender import Author, Sender
 from quiesce.controller.writes.writer import Writer
 
@@ -48,6 +49,9 @@ class Dispatcher:
             controller.name, WriteCounter(controller.name, env.registry), controller.sets, dict(scopes)
         )
         self._finalizer = controller.finalizer and Finalizer(controller.finalizer[0], controller)
+        self._pruner = (
+            Pruner(controller.name, controller.owns, controller.optional) if controller.prune else None
+        )
         self._plain = {id(each) for each in controller.functions() if is_plain(each)}
         for kind in (controller.kind, *controller.writes):
             self._author.counter.cells(kind.kind)
@@ -75,15 +79,23 @@ class Dispatcher:
         )
         writer = Writer(sender, reader, owner, namespace)
         ctx = Context(self._controller.name, reconcile, env, reader, writer)
+        if self._pruner:
+            journal.kept, reader.reads.incomplete = set(), False
         failed = True
         try:
             if (raw := self._triggers.primary.store.items.get(key)) is None:
                 result = await self._absent(ctx, sender, owner)
-            elif self._finalizer:
-                result = await self._under_finalizer(raw, reconcile, ctx, writer, owner)
             else:
                 obj = owner.obj = self._controller.kind.decode(raw)
-                result = await self._call(self._controller.reconciler, obj, ctx)
+                step = self._finalizer and self._finalizer.step(obj, raw)
+                if step is Step.NOTHING or step is Step.CLEAN_UP:
+                    result = await self._clean_up(obj, ctx) if step is Step.CLEAN_UP else None
+                else:
+                    if step is Step.ADD:
+                        obj = await self._add_finalizer(obj, reconcile, writer)
+                    result = await self._call(self._controller.reconciler, obj, ctx)
+                    if self._pruner and result is None:
+                        await self._pruner.prune(owner, journal.kept or (), reader, writer)
             failed = False
             return result
         except InvalidObject as error:
@@ -94,25 +106,16 @@ class Dispatcher:
             for event in journal.events if reconcile.cancelled is None else ():
                 env.recorder.record(event, self._author.counter, journal.changed or failed)
 
-    async def _under_finalizer(
-        self, raw: bytes, reconcile: Reconcile, ctx: Context, writer: Writer, owner: Owner
-    ) -> Result:
+    async def _add_finalizer(self, obj: AnyObject, reconcile: Reconcile, writer: Writer) -> Any:
         finalizer = self._finalizer
         assert finalizer
-        obj = owner.obj = self._controller.kind.decode(raw)
-        match finalizer.step(obj, raw):
-            case Step.NOTHING:
-                return None
-            case Step.CLEAN_UP:
-                return await self._clean_up(obj, ctx)
-            case Step.ADD:
-                if finalizer.manager:
-                    obj = await writer.apply_finalizer(obj, finalizer.name, finalizer.manager)
-                else:
-                    obj = await writer.add_finalizer(obj, finalizer.name)
-                # The reconciler is about to see this version.
-                reconcile.news.difference_update(each.change for each in reconcile.journal.landed)
-        return await self._call(self._controller.reconciler, obj, ctx)
+        if finalizer.manager:
+            obj = await writer.apply_finalizer(obj, finalizer.name, finalizer.manager)
+        else:
+            obj = await writer.add_finalizer(obj, finalizer.name)
+        # The reconciler is about to see this version.
+        reconcile.news.difference_update(each.change for each in reconcile.journal.landed)
+        return obj
 
     async def _absent(self, ctx: Context, sender: Sender, owner: Owner) -> Result:
         """The cache is not enough here: a clean-up cannot be undone, and another watch may be ahead of ours."""

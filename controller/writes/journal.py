@@ -36,6 +36,8 @@ class Journal(msgspec.Struct):
     events: list[Object] = field(default_factory=list)
     successors: dict[tuple[str, str], str] = field(default_factory=dict)
     """For a UID and version, the version that a write of ours, and nothing else, made of it."""
+    kept: set[Target] | None = None
+    """What it has applied, if its controller prunes."""
     deleted: set[Target] = field(default_factory=set)
 
     def latest(self, obj: AnyObject) -> str:

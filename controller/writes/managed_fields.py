@@ -28,6 +28,17 @@ def entry_of(live: dict[str, Any], manager: str) -> dict[str, Any] | None:
     return None
 
 
+def applied_reference(live: dict[str, Any], manager: str, owner_uid: str) -> bool:
+    """Whether our apply made `live` a child of that owner."""
+    return _holds_reference(entry_of(live, manager) or {}, owner_uid)
+
+
+def _holds_reference(entry: dict[str, Any], owner_uid: str) -> bool:
+    return f'k:{{"uid":"{owner_uid}"}}' in entry.get("fieldsV1", {}).get("f:metadata", {}).get(
+        _REFERENCES, ()
+    )
+
+
 def is_applied(intent: dict[str, Any], live: dict[str, Any], manager: str, is_set: IsSet) -> bool:
     entry = entry_of(live, manager)
     if entry and entry["apiVersion"] != intent["apiVersion"]:
@@ -74,7 +85,6 @@ def released_by_predecessors(
     """
     if not (ours := entry_of(live, manager)):
         return None
-    mark = f'k:{{"uid":"{owner_uid}"}}'
     # The reference stays theirs too: it is how they are known.
     metadata = {
         step: node for step, node in ours["fieldsV1"].get("f:metadata", {}).items() if step != _REFERENCES
@@ -82,7 +92,7 @@ def released_by_predecessors(
     named = ours["fieldsV1"] | {"f:metadata": metadata}
     entries = [
         each | {"fieldsV1": _without(each["fieldsV1"], named)}
-        if each is not ours and mark in each.get("fieldsV1", {}).get("f:metadata", {}).get(_REFERENCES, ())
+        if each is not ours and _holds_reference(each, owner_uid)
         else each
         for each in live["metadata"]["managedFields"]
     ]

@@ -98,6 +98,11 @@ class Owner:
             self._refuse(live, "exists and is not this object's child: delete it, or pass adopt=True")
         return earlier
 
+    async def is_staying(self) -> bool:
+        """Asks the server."""
+        meta = await self._fetch()
+        return bool(self.obj and meta and meta.uid == self.obj.uid and not meta.deletion_timestamp)
+
     async def _fetch(self) -> wire.Meta | None:
         assert self.obj
         live = await self._sender.fetch(kind_of(self.obj), self.obj.namespace, self.obj.name)

@@ -21,6 +21,7 @@ from quiesce.controller.writes.classify import content
 from quiesce.controller.writes.compare import changes_anything, same
 from quiesce.controller.writes.conditions import Condition, carried_over
 from quiesce.controller.writes.intents import whole_manifest
+from quiesce.controller.writes.journal import Target
 from quiesce.controller.writes.owners import Owner
 from quiesce.controller.writes.rewrites import is_builtin
 from quiesce.controller.writes.sender import CHANGED, Live, Request, Sender, vanished
@@ -45,7 +46,17 @@ class Writer:
     def apply(self, obj: Any, owned: bool, adopt: bool, field_manager: str, dry_run: bool) -> Awaitable[Any]:
         manager = field_manager or self._sender.author.name
         call = Apply(self._sender, self._reader, self._owner, manager, adopt, dry_run)
-        return call.run(obj, owned or adopt, self._namespace)
+        applying, kept = call.run(obj, owned or adopt, self._namespace), self._sender.journal.kept
+        return applying if kept is None else self._keeping(applying, kept)
+
+    async def _keeping(self, applying: Awaitable[Any], kept: set[Target]) -> Any:
+        try:
+            applied = await applying
+        except BaseException:
+            self._reader.reads.note_gap()  # the reconciler may catch this, and lose the child that it replaces
+            raise
+        kept.add((kind_of(applied).group_kind, applied.key))
+        return applied
 
     async def create(self, obj: Any, owned: bool, dry_run: bool, strict: bool) -> Any:
         kind = kind_of(obj)
