@@ -2,7 +2,9 @@
 
 import logging
 import sys
-from collections.abc import MutableMapping
+from collections.abc import MutableMapping, Sequence
+from functools import lru_cache
+from pathlib import Path
 from typing import Any, Literal
 
 import structlog
@@ -44,8 +46,11 @@ def default_logging() -> None:
         )
 
 
-def configure_logging(level: str = "info", style: LogFormat = "auto") -> None:
-    """Log to standard error: readable lines on a terminal, JSON elsewhere. Libraries' logs join in."""
+def configure_logging(level: str = "info", style: LogFormat = "auto", own: Sequence[Path] = ()) -> None:
+    """Log to standard error: readable lines on a terminal, JSON elsewhere.
+
+    Standard `logging` joins in: at `level` from the files and folders in `own`, and from warnings up for all else.
+    """
     processors = _processors(style)
     structlog.configure(
         processors,
@@ -58,5 +63,17 @@ def configure_logging(level: str = "info", style: LogFormat = "auto") -> None:
             processors=[structlog.stdlib.ProcessorFormatter.remove_processors_meta, *processors]
         )
     )
-    # Never below warnings: at debug level, libraries log requests with their credentials.
-    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    # At debug level, libraries log requests with their credentials.
+    handler.addFilter(
+        lambda record: record.levelno >= logging.WARNING or _is_own(record.pathname, tuple(own))
+    )
+    logging.basicConfig(handlers=[handler], level=level.upper() if own else logging.WARNING, force=True)
+
+
+@lru_cache(1024)
+def _is_own(file: str, own: tuple[Path, ...]) -> bool:
+    """A virtual environment may well lie within the user's folder."""
+    path = Path(file).resolve()
+    return any(
+        path.is_relative_to(each) and "site-packages" not in path.relative_to(each).parts for each in own
+    )

@@ -55,7 +55,7 @@ def run(
 
     from quiesce.controller import Manager, Options
     from quiesce.controller.logs import configure_logging
-    from quiesce.controller.runtime.loading import load, name_of
+    from quiesce.controller.runtime.loading import load, name_of, own_code
     from quiesce.controller.runtime.open_files import OpenFiles, raise_limit
     from quiesce.controller.signals import on_signal
 
@@ -81,6 +81,7 @@ def run(
         flags=flags,
     )
     components = [OpenFiles(), *load(sources, listed(controllers))]
+    configure_logging(log_level, log_format, own_code(sources))
     gc.freeze()
     gc.enable()
 

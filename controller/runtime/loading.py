@@ -5,6 +5,7 @@ import importlib.util
 import sys
 import traceback
 from collections.abc import Iterable, Sequence
+from itertools import takewhile
 from pathlib import Path
 from types import ModuleType
 
@@ -47,6 +48,12 @@ def name_of(sources: Sequence[str]) -> str:
     )
 
 
+def own_code(sources: Sequence[str]) -> list[Path]:
+    """For each source, its outermost package, or else the file alone: libraries may be installed beside it."""
+    files = [Path(file).resolve() for each in sources if (file := vars(_import(each)).get("__file__"))]
+    return [_package_of(file) or file for file in files]
+
+
 def require_extra(extra: str, libraries: Iterable[str]) -> None:
     for library in libraries:
         if not importlib.util.find_spec(library):
@@ -78,7 +85,19 @@ def _import(source: str) -> ModuleType:
         raise ConfigError(_describe(error, source)) from None
 
 
+def _package_of(file: Path) -> Path | None:
+    packages = list(takewhile(lambda folder: (folder / "__init__.py").is_file(), file.parents))
+    return packages[-1] if packages else None
+
+
 def _import_file(path: Path) -> ModuleType:
+    if package := _package_of(path):  # within it, so that relative imports work
+        steps = path.relative_to(package.parent).with_suffix("").parts
+        if str(package.parent) not in sys.path:
+            sys.path.append(str(package.parent))
+        found = all(map(str.isidentifier, steps)) and importlib.util.find_spec(package.name)
+        if found and found.origin and Path(found.origin).resolve().parent == package:
+            return importlib.import_module(".".join(steps).removesuffix(".__init__"))
     # Under its own name if that leads here, so that its neighbours can import it too.
     known = path.stem.isidentifier() and path.stem != "__main__" and importlib.util.find_spec(path.stem)
     if known and known.origin == str(path):

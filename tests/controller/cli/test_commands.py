@@ -157,6 +157,25 @@ def test_an_error_in_the_users_file_names_its_line(tmp_path, monkeypatch, text, 
         loading.load([str(file)])
 
 
+async def test_a_file_in_a_package_imports_its_neighbours_and_logs_through_standard_logging(
+    cluster, tmp_path
+):
+    files = {
+        "library.py": "import logging\ndef call(): logging.getLogger('library').info('a token')",
+        "pkg/__init__.py": "",
+        "pkg/work.py": "import logging, library\ndef greet(): library.call(); logging.info('hello %s', 'there')",
+        "pkg/main.py": "from quiesce.controller import *\nfrom .work import greet\n"
+        "c = Controller('c', ConfigMap)\nc.reconcile(lambda obj, ctx: greet())",
+    }
+    (tmp_path / "pkg").mkdir()
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    await cluster.client.create(ConfigMap.new("a", cluster.namespace))
+    replica = cluster.spawn(tmp_path / "pkg/main.py", "--namespace", cluster.namespace)
+    await eventually(lambda: "hello there" in replica.output)
+    assert "a token" not in replica.output
+
+
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(loading.BUILT_IN, "policy", ("no_such_library",))
     with pytest.raises(ConfigError, match=r"with the extra \[policy\]"):
