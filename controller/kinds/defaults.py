@@ -1,12 +1,12 @@
 """The defaults of typed resources: left out when encoded, and stated in the CRD."""
 
 from functools import cache
-from typing import Any
+from typing import Any, get_args, get_origin
 
 import msgspec
 from msgspec.structs import FieldInfo, fields
 
-from quiesce.controller.kinds.objects import to_plain
+from quiesce.controller.kinds.objects import ObjectMeta, to_plain
 
 
 def is_filled_in(default: object) -> bool:
@@ -31,13 +31,37 @@ def add_defaults(value: Any, plain: Any) -> None:
             add_defaults(value[key], plain[key])
 
 
+def models_in(annotation: Any) -> list[Any]:
+    """The structs that a value of this type can be or hold, at any depth."""
+    found: dict[Any, None] = {}
+    pending, aliases = [annotation], set()
+    while pending:
+        each = pending.pop()
+        origin = get_origin(each) or each
+        if not (isinstance(origin, type) and issubclass(origin, msgspec.Struct)):
+            pending += get_args(each)
+            # What a `NewType` or a `type` statement stands for. The latter may name itself.
+            meaning = getattr(origin, "__supertype__", None) or getattr(origin, "__value__", None)
+            if meaning and origin not in aliases:
+                aliases.add(origin)
+                pending.append(meaning)
+        elif each not in found:
+            found[each] = None
+            pending += [field.type for field in _fields(each)]
+    return list(found)
+
+
+@cache
+def _fields(model: Any) -> tuple[FieldInfo, ...]:
+    # ObjectMeta's zero values stand for absence, also in a Pod template. They are nobody's defaults.
+    return () if model is ObjectMeta else fields(model)
+
+
 @cache
 def _fields_with_defaults(model: type[msgspec.Struct]) -> list[FieldInfo]:
     """The fields that have a default, or hold one at some depth. Long lists seldom do, and are not walked."""
 
     def holds_one(field: FieldInfo) -> bool:
-        _, parts = msgspec.json.schema_components([field.type])
-        inner = (each for part in parts.values() for each in part.get("properties", {}).values())
-        return any(is_filled_in(each.get("default")) for each in inner)
+        return any(is_filled_in(each.default) for inner in models_in(field.type) for each in _fields(inner))
 
-    return [field for field in fields(model) if is_filled_in(field.default) or holds_one(field)]
+    return [field for field in _fields(model) if is_filled_in(field.default) or holds_one(field)]

@@ -1,0 +1,76 @@
+"""The structural schema of a typed resource, as a CRD takes it."""
+
+from typing import Any
+
+import msgspec
+
+from quiesce.controller.kinds.defaults import is_filled_in, models_in
+from quiesce.controller.kinds.objects import ObjectMeta, Resource
+
+Schema = dict[str, Any]
+
+_ANYTHING = {"x-kubernetes-preserve-unknown-fields": True}
+_UNSUPPORTED = ("title", "$ref", "anyOf", "discriminator", "propertyNames", "prefixItems", "uniqueItems")
+_TYPES = {str: "string", bool: "boolean", int: "integer"}
+SCALARS = ("string", "integer", "number", "boolean")
+_IDENTITY = {"apiVersion": {"type": "string"}, "kind": {"type": "string"}}
+
+
+def schema_of(model: type[Resource]) -> Schema:
+    """Raises `TypeError` for a type that has none."""
+    models = models_in(model)
+    refs, parts = msgspec.json.schema_components(models, ref_template="{name}")
+    for each, ref in zip(models, refs, strict=True):
+        _amend(each, parts[ref["$ref"]])
+    schema = _structural(refs[0], parts, ())
+    schema["properties"]["metadata"] = {"type": "object"}
+    return schema
+
+
+def _amend(model: Any, schema: Schema) -> None:
+    """Say what msgspec does not know of a struct."""
+    if model is ObjectMeta:
+        del schema["properties"]["generation"]["default"]
+    elif isinstance(model, type) and issubclass(model, Resource):
+        schema["properties"] = _IDENTITY | schema["properties"]
+
+
+def _structural(source: Schema, parts: dict[str, Schema], within: tuple[str, ...]) -> Schema:
+    """JSON Schema as Kubernetes takes it: no references, and one type for each field."""
+    schema = {name: value for name, value in source.items() if name not in _UNSUPPORTED}
+    if not is_filled_in(schema.get("default")):
+        schema.pop("default", None)
+    if name := source.get("$ref"):
+        inner = (
+            {"type": "object", **_ANYTHING}
+            if name in within
+            else _structural(parts[name], parts, (*within, name))
+        )
+        return inner | schema
+    if "anyOf" in source:
+        options = [_structural(each, parts, within) for each in source["anyOf"] if each.get("type") != "null"]
+        if {each.get("type") for each in options} == {"integer", "string"}:
+            return {"x-kubernetes-int-or-string": True} | schema
+        return (options[0] if len(options) == 1 else _ANYTHING) | schema
+    if "enum" in schema:
+        schema["enum"] = [value for value in schema["enum"] if value is not None]
+        schema.setdefault("type", _TYPES[type(schema["enum"][0])])
+    for bound in ("Minimum", "Maximum"):
+        if f"exclusive{bound}" in schema:
+            schema |= {bound.lower(): schema[f"exclusive{bound}"], f"exclusive{bound}": True}
+    if schema.pop("contentEncoding", None):
+        schema["format"] = "byte"
+    if not schema.get("required"):
+        schema.pop("required", None)
+    if schema.get("type") == "array":
+        schema["items"] = _structural(schema.get("items") or {}, parts, within)
+        if source.get("uniqueItems") and schema["items"].get("type") in SCALARS:
+            schema["x-kubernetes-list-type"] = "set"
+    elif "properties" in schema:
+        schema["properties"] = {k: _structural(v, parts, within) for k, v in schema["properties"].items()}
+        schema.pop("additionalProperties", None)
+    elif "additionalProperties" in schema:
+        schema["additionalProperties"] = _structural(schema["additionalProperties"], parts, within)
+    elif schema.get("type", "object") == "object":
+        schema |= _ANYTHING
+    return schema
