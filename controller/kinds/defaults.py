@@ -1,12 +1,16 @@
 """The defaults of typed resources: left out when encoded, and stated in the CRD."""
 
+import re
 from functools import cache
 from typing import Any, get_args, get_origin
 
 import msgspec
 from msgspec.structs import FieldInfo, fields
 
+from quiesce.controller.kinds import wire
 from quiesce.controller.kinds.objects import ObjectMeta, to_plain
+
+_TIME = re.compile(rb'"\d{4}-\d\d-\d\d[T"]')
 
 
 def is_filled_in(default: object) -> bool:
@@ -29,6 +33,28 @@ def add_defaults(value: Any, plain: Any) -> None:
     elif isinstance(value, dict):
         for key in value.keys() & plain.keys():
             add_defaults(value[key], plain[key])
+
+
+def stated_defaults(model: Any) -> dict[str, Any]:
+    """The defaults that a CRD gives this struct's fields, in JSON form, by the fields' names on the wire."""
+    stated = {}
+    for field in _fields(model):
+        value = field.default
+        if field.default_factory is not msgspec.NODEFAULT:
+            value = field.default_factory()
+            if value != field.default_factory() or (is_filled_in(value) and _TIME.search(wire.encode(value))):
+                continue  # a time or a random value is no default for every object
+        if not is_filled_in(value):
+            continue
+        plain = to_plain(value)
+        add_defaults(value, plain)
+        # A struct of zero values is a placeholder, which may not even pass its own validation.
+        placeholder = (
+            isinstance(value, msgspec.Struct) and isinstance(plain, dict) and not any(plain.values())
+        )
+        if is_filled_in(plain) and not placeholder:
+            stated[field.encode_name] = plain
+    return stated
 
 
 def models_in(annotation: Any) -> list[Any]:

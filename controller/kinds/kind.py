@@ -1,7 +1,7 @@
 """Kinds: what to watch, and what to decode it into."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from typing import Any, Generic, TypeAlias, TypeVar, overload
@@ -171,6 +171,18 @@ KindLike: TypeAlias = Kind[T] | type[T]
 
 
 @dataclass(frozen=True)
+class Scale:
+    """Where `kubectl scale` and autoscalers find a resource's replicas, for `@resource(scale=)`.
+
+    `selector` is the path of a string that selects its Pods. A HorizontalPodAutoscaler needs it.
+    """
+
+    spec_replicas: str = ".spec.replicas"
+    status_replicas: str = ".status.replicas"
+    selector: str = ""
+
+
+@dataclass(frozen=True)
 class Definition:
     """What `@resource` recorded of a class, for its CRD."""
 
@@ -183,6 +195,9 @@ class Definition:
     labels: dict[str, str] = field(hash=False)
     deprecated: bool
     crd: bool
+    scale: Scale | None
+    selectable_fields: tuple[str, ...]
+    rules: tuple[msgspec.Meta, ...] = field(hash=False)
 
 
 _DEFINITIONS: dict[type[Any], Definition] = {}
@@ -201,12 +216,16 @@ def resource(
     categories: tuple[str, ...] = (),
     columns: dict[str, str] | None = None,
     labels: dict[str, str] | None = None,
+    scale: Scale | None = None,
+    selectable_fields: Sequence[str] = (),
+    rules: Sequence[msgspec.Meta] = (),
 ) -> Callable[[type[R]], type[R]]:
     """Declare a `Resource` subclass as one version of a kind, by default named as the class.
 
     The arguments after `plural` shape the generated CRD. `columns` maps `kubectl get` headings to JSON
     paths. Of several versions of one kind, all but one say `storage=False`. `crd=False` is for a kind that
-    somebody else defines.
+    somebody else defines. `selectable_fields` are paths, such as `.spec.colour`, for field selectors. `rules`
+    are `cel(...)` rules over the whole object.
     """
 
     def declare(model: type[R]) -> type[R]:
@@ -221,6 +240,9 @@ def resource(
             labels or {},
             deprecated,
             crd,
+            scale,
+            tuple(selectable_fields),
+            tuple(rules),
         )
         return model
 

@@ -1,6 +1,7 @@
 """CustomResourceDefinitions, generated from typed resources."""
 
 import re
+from functools import partial
 from typing import Any
 
 from quiesce.controller.errors import ConfigError
@@ -8,6 +9,7 @@ from quiesce.controller.kinds.builtin import CustomResourceDefinition
 from quiesce.controller.kinds.kind import Definition, KindLike, as_kind, versions_of
 from quiesce.controller.kinds.objects import Object
 from quiesce.controller.manifests.schemas import SCALARS, Schema, schema_of
+from quiesce.controller.manifests.validation import add_rules
 
 
 def crd_of(kind: KindLike[Any]) -> Object:
@@ -40,18 +42,42 @@ def _version(definition: Definition) -> dict[str, Any]:
         schema = schema_of(definition.kind.model)
     except TypeError as error:
         raise ConfigError(f"{definition.kind!r} has no schema: {error}") from None
+    add_rules(schema, *definition.rules)
     version = {"name": definition.kind.version, "served": True, "storage": definition.storage}
     version["schema"] = {"openAPIV3Schema": schema}
     if definition.deprecated:
         version["deprecated"] = True
-    if "status" in schema["properties"]:
-        version["subresources"] = {"status": {}}
+    checked = partial(_checked_path, definition, schema)
+    subresources: dict[str, Any] = {"status": {}} if "status" in schema["properties"] else {}
+    if scale := definition.scale:
+        subresources["scale"] = {
+            "specReplicasPath": checked(scale.spec_replicas, "integer"),
+            "statusReplicasPath": checked(scale.status_replicas, "integer"),
+            **({"labelSelectorPath": checked(scale.selector, "string")} if scale.selector else {}),
+        }
+    if subresources:
+        version["subresources"] = subresources
+    if definition.selectable_fields:
+        version["selectableFields"] = [
+            {"jsonPath": checked(path, "string", "integer", "boolean")}
+            for path in definition.selectable_fields
+        ]
     if definition.columns:
         version["additionalPrinterColumns"] = [
             *({"name": n, "jsonPath": p, "type": _type_at(schema, p)} for n, p in definition.columns.items()),
             {"name": "Age", "jsonPath": ".metadata.creationTimestamp", "type": "date"},
         ]
     return version
+
+
+def _checked_path(definition: Definition, schema: Schema, path: str, *types: str) -> str:
+    """The server takes a scale path that names no field, and then loses what `kubectl scale` writes."""
+    names = path.removeprefix(".").split(".")
+    for name in names:
+        schema = schema.get("properties", {}).get(name) or schema.get("additionalProperties", {})
+    if schema.get("type") not in types:
+        raise ConfigError(f"{definition.kind!r} has no {' or '.join(types)} field at {path}")
+    return ".".join(["", *names])
 
 
 def _type_at(schema: Schema, path: str) -> str:

@@ -4,8 +4,9 @@ from typing import Any
 
 import msgspec
 
-from quiesce.controller.kinds.defaults import is_filled_in, models_in
-from quiesce.controller.kinds.objects import ObjectMeta, Resource
+from quiesce.controller.kinds.defaults import is_filled_in, models_in, stated_defaults
+from quiesce.controller.kinds.objects import Resource
+from quiesce.controller.manifests.validation import VALIDATIONS, enforce_immutability, has_rules
 
 Schema = dict[str, Any]
 
@@ -24,14 +25,18 @@ def schema_of(model: type[Resource]) -> Schema:
         _amend(each, parts[ref["$ref"]])
     schema = _structural(refs[0], parts, ())
     schema["properties"]["metadata"] = {"type": "object"}
+    enforce_immutability(schema)
     return schema
 
 
 def _amend(model: Any, schema: Schema) -> None:
     """Say what msgspec does not know of a struct."""
-    if model is ObjectMeta:
-        del schema["properties"]["generation"]["default"]
-    elif isinstance(model, type) and issubclass(model, Resource):
+    defaults = stated_defaults(model)
+    for name, field in schema.get("properties", {}).items():
+        field.pop("default", None)
+        if name in defaults:
+            field["default"] = defaults[name]
+    if isinstance(model, type) and issubclass(model, Resource):
         schema["properties"] = _IDENTITY | schema["properties"]
 
 
@@ -46,12 +51,14 @@ def _structural(source: Schema, parts: dict[str, Schema], within: tuple[str, ...
             if name in within
             else _structural(parts[name], parts, (*within, name))
         )
-        return inner | schema
+        return _merged(inner, schema)
     if "anyOf" in source:
         options = [_structural(each, parts, within) for each in source["anyOf"] if each.get("type") != "null"]
+        if len(options) > 1 and any(map(has_rules, options)):
+            raise TypeError("a rule is on one member of a union: put it on the whole")
         if {each.get("type") for each in options} == {"integer", "string"}:
             return {"x-kubernetes-int-or-string": True} | schema
-        return (options[0] if len(options) == 1 else _ANYTHING) | schema
+        return _merged(options[0] if len(options) == 1 else _ANYTHING, schema)
     if "enum" in schema:
         schema["enum"] = [value for value in schema["enum"] if value is not None]
         schema.setdefault("type", _TYPES[type(schema["enum"][0])])
@@ -74,3 +81,9 @@ def _structural(source: Schema, parts: dict[str, Schema], within: tuple[str, ...
     elif schema.get("type", "object") == "object":
         schema |= _ANYTHING
     return schema
+
+
+def _merged(inner: Schema, outer: Schema) -> Schema:
+    """What a field says of its type wins, but the rules of both hold."""
+    rules = [*inner.get(VALIDATIONS, ()), *outer.get(VALIDATIONS, ())]
+    return inner | outer | ({VALIDATIONS: rules} if rules else {})
