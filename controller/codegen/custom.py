@@ -17,6 +17,8 @@ from quiesce.controller.kinds.objects import Model, Object, group_of
 MAX_DEPTH = 100
 """Python's parser gives up on an annotation at twice this."""
 
+_Label = Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z]([-A-Za-z0-9]*[A-Za-z0-9])?\Z")]
+
 
 class _Validation(Model):
     root: Schema = field(name="openAPIV3Schema")
@@ -30,8 +32,8 @@ class _Version(Model):
 
 
 class _Names(Model):
-    kind: Annotated[str, msgspec.Meta(min_length=1)]
-    plural: str
+    kind: _Label
+    plural: _Label
 
 
 class _Spec(Model):

@@ -236,7 +236,11 @@ AWKWARD = st.text() | st.sampled_from(
 
 
 @settings(max_examples=60)
-@given(st.lists(AWKWARD, unique=True, max_size=6), AWKWARD.filter(bool), AWKWARD)
+@given(
+    st.lists(AWKWARD, unique=True, max_size=6),
+    st.sampled_from(["A", "a-b", "class", "resource", "True"]),
+    AWKWARD,
+)
 def test_text_from_a_crd_stays_text(load, names, kind, other):
     leaf = {
         "type": other,
@@ -248,7 +252,6 @@ def test_text_from_a_crd_stays_text(load, names, kind, other):
     }
     nested = {"type": "object", "properties": dict.fromkeys(names, leaf) | {"ok": TEXT}}
     manifest = crd(kind, {"type": "object", "properties": dict.fromkeys([*names, "spec"], nested)})
-    manifest["spec"]["names"]["plural"] = other
     module = module_for([manifest])
     text = module.source("Printed.")
     assert text.isascii() and text.replace("\n", "").isprintable()
@@ -284,7 +287,10 @@ def test_the_deepest_schema_can_be_imported(load):
         ([GIZMO | {"spec": {}}], "gizmoz.printed.example.com: Object missing required field `group`"),
         ([crd("A", fields(spec={"type": ["string"]}))], r"Expected `str \| null`, got `array` - at .*\.type"),
         ([crd("A", fields(), group='a")\n')], "is not an apiVersion"),
-        ([crd("", fields())], "length >= 1 - at .*kind"),
+        *(
+            ([crd(kind, fields())], "matching regex .* at .*kind")
+            for kind in ("", "A.", "A\n", "A(B)", "\uff21")
+        ),
         ([crd("A", fields(), versions=())], "serve no version"),
         ([crd("A", fields(spec=nested(MAX_DEPTH)))], "nested more than 100 levels"),
         ([crd("A", fields()), crd("A", fields(spec=TEXT))], "given twice"),
