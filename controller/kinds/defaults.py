@@ -35,24 +35,18 @@ def add_defaults(value: Any, plain: Any) -> None:
             add_defaults(value[key], plain[key])
 
 
-def stated_defaults(model: Any) -> dict[str, Any]:
-    """The defaults that a CRD gives this struct's fields, in JSON form, by the fields' names on the wire."""
+def factory_defaults(model: Any) -> dict[str, Any]:
+    """What a CRD states of this struct's `default_factory` fields, in JSON form, by their names on the wire."""
     stated = {}
     for field in _fields(model):
-        value = field.default
-        if field.default_factory is not msgspec.NODEFAULT:
-            value = field.default_factory()
-            if value != field.default_factory() or (is_filled_in(value) and _TIME.search(wire.encode(value))):
-                continue  # a time or a random value is no default for every object
-        if not is_filled_in(value):
+        if field.default_factory is msgspec.NODEFAULT or not is_filled_in(value := field.default_factory()):
             continue
+        if value != field.default_factory() or _TIME.search(wire.encode(value)):
+            continue  # a random value or a time is no default for every object
         plain = to_plain(value)
         add_defaults(value, plain)
         # A struct of zero values is a placeholder, which may not even pass its own validation.
-        placeholder = (
-            isinstance(value, msgspec.Struct) and isinstance(plain, dict) and not any(plain.values())
-        )
-        if is_filled_in(plain) and not placeholder:
+        if not (isinstance(value, msgspec.Struct) and isinstance(plain, dict)) or any(plain.values()):
             stated[field.encode_name] = plain
     return stated
 

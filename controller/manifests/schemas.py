@@ -4,8 +4,8 @@ from typing import Any
 
 import msgspec
 
-from quiesce.controller.kinds.defaults import is_filled_in, models_in, stated_defaults
-from quiesce.controller.kinds.objects import Resource
+from quiesce.controller.kinds.defaults import factory_defaults, is_filled_in, models_in
+from quiesce.controller.kinds.objects import ObjectMeta, Resource
 from quiesce.controller.manifests.validation import VALIDATIONS, enforce_immutability, has_rules
 
 Schema = dict[str, Any]
@@ -31,11 +31,10 @@ def schema_of(model: type[Resource]) -> Schema:
 
 def _amend(model: Any, schema: Schema) -> None:
     """Say what msgspec does not know of a struct."""
-    defaults = stated_defaults(model)
-    for name, field in schema.get("properties", {}).items():
-        field.pop("default", None)
-        if name in defaults:
-            field["default"] = defaults[name]
+    for name, default in factory_defaults(model).items():
+        schema["properties"][name].setdefault("default", default)  # `extra_json_schema` has the last word
+    if model is ObjectMeta:
+        del schema["properties"]["generation"]["default"]
     if isinstance(model, type) and issubclass(model, Resource):
         schema["properties"] = _IDENTITY | schema["properties"]
 

@@ -59,6 +59,9 @@ class HerdSpec(Model):
     zones: set[str] = field(default_factory=lambda: {"b", "a"})
     retry: Retry = field(default_factory=Retry)
     boot: Disk = field(default_factory=lambda: Disk(""))
+    unstated: Annotated[Retry, msgspec.Meta(extra_json_schema={"default": None})] = field(
+        default_factory=Retry
+    )
     stamp: str = field(default_factory=timestamp)
     token: str = field(default_factory=lambda: uuid.uuid4().hex)
     since: datetime = field(default_factory=lambda: datetime.now(UTC).replace(microsecond=0))
