@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test lint bench chaos load kind-load monitoring chart
+.PHONY: demo test lint bench chaos load kind-load monitoring chart models
 
 demo: $(INSTALLED)
 	$(BIN)/quiesce demo $(ARGS)
@@ -33,6 +33,10 @@ monitoring: $(INSTALLED)
 
 chart: $(INSTALLED)
 	$(BIN)/python charts/generate.py
+
+models: $(INSTALLED)
+	$(BIN)/python -m quiesce.controller.codegen.builtin controller/models
+	$(BIN)/ruff format --quiet controller/models
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -43,6 +43,7 @@ from .kinds.builtin import ServiceAccount as ServiceAccount
 from .kinds.builtin import StatefulSet as StatefulSet
 from .kinds.kind import Kind as Kind
 from .kinds.kind import KindLike as KindLike
+from .kinds.kind import Scale as Scale
 from .kinds.kind import as_kind as as_kind
 from .kinds.kind import kind_of as kind_of
 from .kinds.kind import manifest_of as manifest_of
@@ -71,6 +72,8 @@ from .manifests.rbac import Rule as Rule
 from .manifests.reading import ManifestError as ManifestError
 from .manifests.reading import parse_yaml as parse_yaml
 from .manifests.reading import read_manifests as read_manifests
+from .manifests.validation import Immutable as Immutable
+from .manifests.validation import cel as cel
 from .manifests.yamltext import to_yaml as to_yaml
 from .runtime.concurrency import for_each as for_each
 from .runtime.context import Context as Context

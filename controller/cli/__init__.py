@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from quiesce.controller.cli import audit, local, manifests, policy, run, shards, systemconfig
+from quiesce.controller.cli import audit, local, manifests, models, policy, run, shards, systemconfig
 
 app = typer.Typer(
     help="A Kubernetes controller runtime for asyncio that converges and then goes quiet.",
@@ -23,6 +23,7 @@ app.command()(local.cluster)
 app.command()(manifests.crds)
 app.command()(manifests.rbac)
 app.command()(manifests.webhooks)
+app.command()(models.models)
 app.command()(shards.shards)
 app.command()(audit.audit)
 app.add_typer(policy.app, name="policy")

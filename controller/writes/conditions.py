@@ -54,7 +54,7 @@ def merge_conditions(live: list[dict[str, Any]], updates: Iterable[Condition], g
             "status": update.status,
             "reason": update.reason or update.type,
             "message": update.message[:MAX_MESSAGE],
-            "observedGeneration": generation,
+            **({"observedGeneration": generation} if generation else {}),  # the server would drop a zero
             "lastTransitionTime": since or timestamp(),
         }
     return list(merged.values())

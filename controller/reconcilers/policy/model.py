@@ -143,7 +143,7 @@ class Spec(Model):
         str, _schema("A Go template that renders to the object-templates list.")
     ] = field(default="", name="object-templates-raw")
     namespace_selector: Annotated[
-        NamespaceSelector, _schema("The namespaces of definitions that have no literal one.")
+        NamespaceSelector, _schema("The namespaces of definitions that have no literal one.", default=None)
     ] = field(default_factory=NamespaceSelector)
     prune_object_behavior: Annotated[
         str,

@@ -1,8 +1,8 @@
 """The storage version of SystemConfiguration, and the Storage objects made from it."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from msgspec import field
+from msgspec import Meta, field
 
 from quiesce.controller import Model, Resource, resource
 from quiesce.controller.reconcilers.systemconfig.ports import port_range
@@ -11,6 +11,8 @@ GROUP = "dataworkflowservices.github.io"
 DEFAULT_COOLDOWN = 60
 SYSTEM_COLUMNS = {"Ready": ".status.ready"}
 STORAGE_COLUMNS = {"State": ".spec.state", "Status": ".status.status", "Mode": ".spec.mode"}
+STAYS_ABSENT = Meta(extra_json_schema={"default": None})
+"""The server adds no `spec` to an object that was stored without one."""
 
 
 class ComputeAccess(Model):
@@ -66,7 +68,7 @@ class SystemStatus(Model):
 class SystemConfiguration(Resource):
     """The storage and compute nodes of one HPC system."""
 
-    spec: SystemSpec = field(default_factory=SystemSpec)
+    spec: Annotated[SystemSpec, STAYS_ABSENT] = field(default_factory=SystemSpec)
     status: SystemStatus | None = None
 
 

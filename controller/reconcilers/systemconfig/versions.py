@@ -1,10 +1,13 @@
 """The older versions that are still served."""
 
+from typing import Annotated
+
 from msgspec import field
 
 from quiesce.controller import Model, Resource, resource
 from quiesce.controller.reconcilers.systemconfig.resources import (
     GROUP,
+    STAYS_ABSENT,
     STORAGE_COLUMNS,
     SYSTEM_COLUMNS,
     ComputeNode,
@@ -34,7 +37,7 @@ class StatusV1alpha1(Model):
 class V1alpha1(Resource):
     """The storage and compute nodes of one HPC system."""
 
-    spec: SpecV1alpha1 = field(default_factory=SpecV1alpha1)
+    spec: Annotated[SpecV1alpha1, STAYS_ABSENT] = field(default_factory=SpecV1alpha1)
     status: StatusV1alpha1 | None = None
 
 
@@ -49,7 +52,7 @@ class SpecV1alpha2(SystemSpec):
 class V1alpha2(Resource):
     """The storage and compute nodes of one HPC system."""
 
-    spec: SpecV1alpha2 = field(default_factory=SpecV1alpha2)
+    spec: Annotated[SpecV1alpha2, STAYS_ABSENT] = field(default_factory=SpecV1alpha2)
     status: SystemStatus | None = None
 
 

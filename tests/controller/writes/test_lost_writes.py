@@ -146,6 +146,14 @@ async def test_the_annotation_that_follows_a_daemon_sets_template_is_no_conflict
         assert (await ctx.patch(made, {"metadata": {"labels": {"a": "b"}}})).labels == {"a": "b"}
 
 
+async def test_conditions_are_quiet_on_a_kind_that_has_no_generation(cluster):
+    async with reconciling(cluster) as (ctx, manager):
+        made = await ctx.create(Kind("v1", "Service").new("s", spec={"clusterIP": "None"}))
+        for _ in range(2):
+            made = await ctx.set_status(made, conditions=[Condition.of("Ready", True, "Done")])
+        assert outcomes(manager) == {"changed": 2, "skipped": 1}
+
+
 async def test_a_write_moves_an_object_into_and_out_of_a_field_selector_at_once(cluster):
     proxy, tls = await cluster.proxy(), Secret.where(fields="type!=Opaque")
     async with reconciling(cluster, {"kubeconfig": proxy.kubeconfig}, reads=[tls]) as (ctx, _):
