@@ -252,7 +252,7 @@ class Watcher:
         self.newest = self.version
         self._events.value += 1
         key = f"{meta.namespace}/{meta.name}" if meta.namespace else meta.name
-        absent = event.type == "DELETED" or self._required not in raw
+        absent = event.type == "DELETED" or (self._required != b"" and self._required not in raw)
         self._store.watched(key, self._settings.transform(raw), self.version, absent)
 
     def _failed(self, cause: Exception, worked: bool) -> None:

@@ -304,7 +304,7 @@ def require_whole(obj: Any) -> None:
 
 def as_object(obj: Any) -> Any:
     """A model of kubernetes-asyncio's as an `Object`, and anything else as it is."""
-    return obj if isinstance(obj, dict | Resource) else Object(manifest_of(obj))
+    return obj if isinstance(obj, (dict, Resource)) else Object(manifest_of(obj))
 
 
 @cache

@@ -134,7 +134,9 @@ class Dispatcher:
         # Where the object decides the partition, another replica may already be at work on one that is new.
         unsure = controller.gone_handler and placement.by_object and not placement.was_deleted(ctx.key)
         watched = self._triggers.primary.watcher_of(namespace)  # a mapper may name a key anywhere
-        if (live or (unsure and watched)) and await ctx.live.list(controller.kind.named(name, namespace).metadata_only()):
+        if (live or (unsure and watched)) and await ctx.live.list(
+            controller.kind.named(name, namespace).metadata_only()
+        ):
             return None  # its watch is about to say so
         if live and self._finalizer and self._finalizer.wait_outside(live.raw) == 0:
             obj = owner.obj = controller.kind.decode(live.raw)

@@ -246,7 +246,6 @@ class Runner:
                 if reconcile.threads:
                     await wait_for_threads(reconcile)
             finally:
-                CURRENT.set(None)
                 if record.history or (reconcile.journal.landed and self._is_busy_writer(reconcile)):
                     self._judge_writes(reconcile, causes, due, failed)
                 self._finish(reconcile, succeeded)

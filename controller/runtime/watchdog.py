@@ -17,7 +17,7 @@ from quiesce.metrics import definitions as metrics
 
 PERIOD = 0.25
 """A loop that has not answered within this is blocked."""
-LOOK_EVERY = 0.5
+LOOK_EVERY = 1.0
 ASK_EVERY = 4.0
 """Asking wakes the loop, so one with no task at work is seldom asked. A mapper or a view may still block it."""
 LOG_EVERY = 60.0

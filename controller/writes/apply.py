@@ -41,7 +41,7 @@ class Apply(msgspec.Struct):
 
     async def run(self, obj: Any, owned: bool, default_namespace: str) -> Any:
         kind = kind_of(obj)
-        named = obj if isinstance(obj, Object | Resource) else Object(obj)
+        named = obj if isinstance(obj, (Object, Resource)) else Object(obj)
         namespace = named.namespace or default_namespace
         declared = self.sender.author.scopes.get(kind.gvk) or [kind]
         scope = declared[0] if len(declared) == 1 else _holder(declared, named, namespace)
