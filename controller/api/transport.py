@@ -6,7 +6,6 @@ redirect within the server, and for a GET whose pooled connection had died. A wr
 """
 
 import time
-from collections import deque
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from typing import TypeAlias
@@ -33,7 +32,8 @@ ROTATION_WAIT = 0.5
 # A wake-up costs several times what a watch event does. So a quick run of lines that leads to no request is
 # read in batches, at the price of up to one pause for the first line that does.
 BATCH_AFTER = 16
-BATCH_WINDOW = 0.05
+BATCH_RATE = 300.0
+"""Lines a second. The run must get `BATCH_AFTER` ahead of it."""
 BATCH_PAUSE = 0.01
 
 Guard: TypeAlias = Callable[[], str | None]
@@ -116,14 +116,19 @@ class Transport:
         """
 
         def receiver(connection: Connection) -> Callable[[bytes], None]:
-            arrivals: deque[float] = deque(maxlen=BATCH_AFTER)
+            lines, last = 0.0, 0.0  # a leaky bucket, which a request empties
 
             def take(chunk: bytes) -> None:
+                nonlocal lines, last
                 now = time.monotonic()
                 connection.deadline = now + idle
                 receive(chunk)
-                arrivals.extend([now] * chunk.count(b"\n"))
-                if len(arrivals) == BATCH_AFTER and arrivals[0] > max(now - BATCH_WINDOW, self._requested_at):
+                lines -= (now - last) * BATCH_RATE
+                if lines < 0 or self._requested_at > last:
+                    lines = 0
+                lines, last = lines + chunk.count(b"\n"), now
+                if lines >= BATCH_AFTER:
+                    lines = min(lines, 2 * BATCH_AFTER)
                     connection.batch_reads(BATCH_PAUSE)
 
             return take

@@ -105,7 +105,8 @@ class Cache:
     def written(self, kind: Kind[Any], api_version: str, raw: bytes, meta: wire.Meta, deleted: bool) -> None:
         """Put what a write did into every view of its kind."""
         name, key = kind.group_kind, key_of(meta.name, meta.namespace)
-        self._written[name] = max(self._written.get(name, 0), wire.ordinal(meta.resource_version))
+        if (version := wire.ordinal(meta.resource_version)) > self._written.get(name, -1):
+            self._written[name] = version
         for informer in self._by_kind.get(name, ()):
             informer.written(api_version, key, raw, meta, deleted)
 

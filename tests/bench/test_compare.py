@@ -41,7 +41,7 @@ async def test_on_somebodys_cluster_it_touches_only_what_it_made_and_removes_it(
 async def test_the_watch_that_times_repairs_never_pauses(cluster, tmp_path, monkeypatch):
     pauses, waits = [], []
     monkeypatch.setattr(job, "REPAIRS", 30)
-    monkeypatch.setattr(transport, "BATCH_WINDOW", 3600)
+    monkeypatch.setattr(transport, "BATCH_RATE", 0)
     monkeypatch.setattr(Connection, "batch_reads", lambda _, seconds: pauses.append(seconds))
     timed = job.Job(cluster.client, tmp_path, namespaces=1, others=0, guest=False)
     timed._namespaces = [cluster.namespace]
