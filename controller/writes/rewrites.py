@@ -9,9 +9,6 @@ from quiesce.controller.kinds.units import parse_quantity
 Path: TypeAlias = tuple[str, ...]
 """Field names from the top of an object. List positions are left out."""
 
-TEMPLATE_GENERATION = ("metadata", "annotations", "deprecated.daemonset.template.generation")
-"""The server moves it with a DaemonSet's template."""
-
 _BUILTIN_GROUPS = {
     f"{name}.k8s.io"
     for name in (

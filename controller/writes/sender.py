@@ -22,7 +22,7 @@ from quiesce.controller.writes.classify import Outcome, classify, content, diffe
 from quiesce.controller.writes.compare import IsSet, names, sets_of
 from quiesce.controller.writes.counter import WriteCounter
 from quiesce.controller.writes.journal import Journal, Landed
-from quiesce.controller.writes.rewrites import TEMPLATE_GENERATION, Path
+from quiesce.controller.writes.rewrites import Path
 
 MAX_EDITS = 16
 CHANGED: tuple[Outcome, str] = ("changed", "")
@@ -199,10 +199,7 @@ class Sender:
         old, new = content(live.obj), content(after.obj)
         if live.partial:
             old, new = {"metadata": old["metadata"]}, {"metadata": new["metadata"]}
-        ours_alone = unguarded is None or all(
-            each.steps == TEMPLATE_GENERATION or names(unguarded, each.steps)
-            for each in differences(old, new)
-        )
+        ours_alone = unguarded is None or all(names(unguarded, each.steps) for each in differences(old, new))
         if ours_alone and live.version != after.version:
             self.journal.successors[meta.uid, live.version] = after.version
         # Dropping the last finalizer deletes the object, though the reply still shows it.

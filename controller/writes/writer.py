@@ -5,13 +5,14 @@
 
 from collections.abc import Awaitable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import msgspec
 
 from quiesce.controller.api.client import APPLY
 from quiesce.controller.cache.reader import Reader
-from quiesce.controller.errors import Forbidden, InvalidObject, NotFound
+from quiesce.controller.errors import Conflict, Forbidden, InvalidObject, NotFound
 from quiesce.controller.kinds import wire
 from quiesce.controller.kinds.kind import kind_of, manifest_of
 from quiesce.controller.kinds.objects import AnyObject, PartialObject, Resource, to_plain
@@ -99,7 +100,14 @@ class Writer:
             return sender.skip(live, dry_run)
         if guard:
             sender.expect(live, sender.journal.latest(obj))
-        reply = await sender.merge(live, changes, guard=guard, subresource=subresource, dry_run=dry_run)
+        merge = partial(sender.merge, live, changes, subresource=subresource, dry_run=dry_run)
+        try:
+            # With the version at first even so. If it lands, all that changed is ours, the server's defaults too.
+            reply, guard = await merge(retrying=not guard), True
+        except Conflict:
+            if guard:
+                raise
+            reply = await merge(guard=False)
         if subresource and wire.decode(reply).get("kind") != live.kind.kind:
             return (
                 live.kind.decode(live.raw)

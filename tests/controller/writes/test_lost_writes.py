@@ -138,7 +138,7 @@ async def test_a_patch_of_nulls_alone_is_sent_if_it_makes_a_map_that_the_server_
         assert made["spec"]["behavior"]["scaleUp"] and outcomes(manager) == {"changed": 2}
 
 
-async def test_the_annotation_that_follows_a_daemon_sets_template_is_no_conflict(cluster):
+async def test_what_the_server_adds_to_an_unguarded_patch_is_no_conflict(cluster):
     daemons = Kind("apps/v1", "DaemonSet")
     async with reconciling(cluster) as (ctx, _):
         made = await ctx.create(daemons.new("d", spec=deployment()["spec"]))

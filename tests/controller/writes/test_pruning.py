@@ -165,7 +165,12 @@ async def test_an_owner_that_is_being_orphaned_keeps_its_children_before_the_cac
     async with cluster.run(pruning(reconcile)) as manager:
         await entered.wait()
         await cluster.kubectl(
-            "delete", "widget/w", "-n", cluster.namespace, "--cascade=orphan", "--wait=false"
+            "delete",
+            "widgets.test.example.com/w",
+            "-n",
+            cluster.namespace,
+            "--cascade=orphan",
+            "--wait=false",
         )
         deleted.set()
         await cluster.converged(manager)

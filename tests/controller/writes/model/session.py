@@ -69,7 +69,7 @@ class Session:
         form, kind = "whole", shape.kind
         if "metadata-only" in views and rng.random() < 0.25:
             form, kind, reader = "metadata-only", views["metadata-only"], self.ctx
-        elif shape.model and rng.random() < (0.7 if subject.typed else 0.1):
+        elif shape.model and _fits(shape, subject.stored) and rng.random() < (0.7 if subject.typed else 0.1):
             form, kind = "typed", shape.model
         return Read(await reader.get(kind, subject.name, subject.namespace), form, len(subject.history))
 
@@ -101,3 +101,8 @@ def stale(subject, cached):
         if found := differences(expected, held):
             return view, found
     return None
+
+
+def _fits(shape, stored):
+    """The server drops a `spec` that an apply has emptied, and the types require one."""
+    return not stored or "spec" in stored or "spec" not in shape.model.__struct_fields__
