@@ -127,6 +127,8 @@ class Apply(msgspec.Struct):
         applied = sender.journal.applied = sender.journal.applied or {}
         if target in applied and applied[target] == _fingerprint(intent, live, before):
             return sender.skip(live, self.dry_run)
+        if earlier and not self.dry_run:
+            await self._rehearse(kind, intent, live)
         if not self.dry_run and (handover := _handover(intent, live, self.manager, earlier)):
             live = sender.edited(live, await sender.merge(live, handover, retrying=retrying), verdict=CHANGED)
         preconditions = {
@@ -145,6 +147,13 @@ class Apply(msgspec.Struct):
         if informer.differs(key, reply):
             self._wake(informer, key)
         return kind.decode(reply, result)
+
+    async def _rehearse(self, kind: Kind[Any], intent: dict[str, Any], live: Live) -> None:
+        """A child that cannot be made to fit must stay its earlier owner's, or nothing would ever delete it."""
+        metadata = {name: value for name, value in intent["metadata"].items() if name != "ownerReferences"}
+        request = self._request(kind, intent | {"metadata": metadata}, {"uid": live.metadata["uid"]})
+        request.dry_run = True
+        await self.sender.send(request)
 
     def _request(self, kind: Kind[Any], intent: dict[str, Any], preconditions: dict[str, str]) -> Request:
         metadata = preconditions | intent["metadata"]

@@ -4,7 +4,7 @@
 |---|---|
 | Is absent | Creates it, unless the garbage collector is at work on the owner |
 | Is the owner's already | Writes it |
-| Belongs to an earlier owner of the same kind and name, which must therefore be gone | Takes it |
+| Belongs to an earlier owner of the same kind and name, which must be gone | Takes it, if the apply will pass |
 | Belongs to any other | Is refused |
 | Has no controlling owner | Takes it if this controller applied it, or with `adopt`. Else it is refused |
 

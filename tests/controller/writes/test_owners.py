@@ -242,6 +242,23 @@ async def test_a_field_that_we_drop_goes_though_an_earlier_operator_made_the_chi
     assert live["data"].keys() == {"user", "legacy"}
 
 
+async def test_an_earlier_owners_child_that_cannot_be_made_to_fit_is_left_to_the_garbage_collector(cluster):
+    async def reconcile(obj, ctx):
+        await ctx.apply(ConfigMap.new("child", immutable=True, data={"owner": obj.uid}), owned=True)
+
+    first = await widget(cluster)
+    async with cluster.run(controller(reconcile, owns=[ConfigMap])) as manager:
+        await cluster.converged(manager)
+        child = await cluster.client.get(ConfigMap, "child", cluster.namespace)
+        await cluster.client.delete(first)
+        second = await widget(cluster)
+        await eventually(lambda: manager.registry.total(metrics.RECONCILE_ERRORS))
+        assert await cluster.client.get(ConfigMap, "child", cluster.namespace) == child
+        await cluster.client.delete(child)
+        await cluster.converged(manager)
+    assert (await cluster.client.get(ConfigMap, "child", cluster.namespace))["data"] == {"owner": second.uid}
+
+
 async def test_an_inherited_container_can_be_dropped_and_replicas_handed_to_an_autoscaler(cluster):
     def intent(sidecar, **spec):
         made = deployment()

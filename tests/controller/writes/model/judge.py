@@ -86,12 +86,9 @@ async def _predict(subject, write):
 
 def _judge_error(write, error, refusal, before, after):
     allowed = {write.raises, *write.may_raise, type(refusal).__name__}
-    if write.takes_over:  # it may then drop an immutable field, and has taken the child over all the same
+    if write.takes_over:  # it may then drop an immutable field, and has changed `managedFields` all the same
         allowed.add("Invalid")
         before, after = content(before), content(after)
-        for each in (before, after):
-            for reference in each["metadata"].get("ownerReferences", ()):
-                del reference["uid"]
     if not allowed & {each.__name__ for each in type(error).__mro__}:
         return Fault(
             f"raised {type(error).__name__}", detail=f"expected {write.raises or 'none'}: {error}"[:300]
