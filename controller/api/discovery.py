@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Annotated, Any, TypeAlias, TypeVar
 from urllib.parse import quote
 
@@ -178,10 +179,12 @@ def _decode(body: bytes, shape: type[T]) -> T:
     return wire.reader(msgspec.json.Decoder(shape).decode, "discovery")(body)
 
 
+@lru_cache(256)
 def _root(api_version: str) -> str:
     return f"/apis/{api_version}" if "/" in api_version else f"/api/{api_version}"
 
 
+@lru_cache(4096)
 def _segment(text: str) -> str:
     if _PLAIN(text):
         return text

@@ -98,7 +98,7 @@ class Informer(Source):
             return name
         if not namespace:
             raise InvalidObject(f"{self.kind.kind} {name!r} needs a namespace")
-        return f"{self.covered(namespace)}/{name}"
+        return f"{self.covered(namespace) if self._namespaces else namespace}/{name}"
 
     def covered(self, namespace: str) -> str:
         if not self.namespaced:

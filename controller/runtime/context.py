@@ -179,7 +179,7 @@ class Context:
         deletion runs the key again. `owned` makes it a child of the reconciled object, and raises `NotOurs` if
         it exists and is not one. `adopt` does the same, but also takes an object that has no controlling owner.
         """
-        return await self._writer.apply(as_object(obj), owned, adopt, field_manager, dry_run)
+        return await self._writer.apply(obj, owned, adopt, field_manager, dry_run)
 
     @overload
     async def create(self, obj: R, *, owned: bool = ..., dry_run: bool = ..., strict: bool = ...) -> R: ...

@@ -53,8 +53,9 @@ class Outcomes:
         if result is not None and not isinstance(result, Requeue):
             raise TerminalError(f"a reconciler returns None or Requeue(...), not a {type(result).__name__}")
         record = reconcile.record
-        record.failures = None
-        self._queue.forget(record.key)
+        if record.failures:
+            record.failures = None
+            self._queue.forget(record.key)
         if result:
             self._queue.add_after(record.key, result.after)
             record.due = min(record.due, reconcile.now() + result.after)
@@ -91,8 +92,8 @@ class Outcomes:
 
     def cancelled(self, reconcile: Reconcile, timeout: float) -> None:
         timed_out = reconcile.cancelled is not None and reconcile.cancelled >= reconcile.started + timeout
+        _note_failure(reconcile)
         if timed_out:
-            _note_failure(reconcile)
             self._log.write(reconcile, "reconcile timed out; retrying", f"no end within {timeout:g} s")
             self._timeouts.value += 1
         self._retry(reconcile, "error" if timed_out else "requeue")

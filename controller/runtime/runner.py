@@ -225,7 +225,7 @@ class Runner:
 
     async def _run(self, reconcile: Reconcile) -> None:
         record = reconcile.record
-        causes, due = record.causes or (), min(record.due, reconcile.started)
+        causes, due = record.causes, record.due
         record.causes, record.due = None, inf
         succeeded = failed = False
         CURRENT.set(reconcile)
@@ -258,13 +258,22 @@ class Runner:
         record.writing_runs += 1
         return record.writing_runs > runaway.UNJUDGED
 
-    def _judge_writes(self, reconcile: Reconcile, causes: Iterable[Change], due: float, failed: bool) -> None:
+    def _judge_writes(
+        self, reconcile: Reconcile, causes: set[Change] | None, due: float, failed: bool
+    ) -> None:
         record = reconcile.record
         if not record.history:
             record.history = runaway.WriteHistory((self._settings.kind, record.key))
             self._writers.add(record)
         history, known = record.history, record.history.culprit
-        history.settle(reconcile.journal, list(causes), failed, due, self._clock.now(), self._chains)
+        history.settle(
+            reconcile.journal,
+            causes or (),
+            failed,
+            min(due, reconcile.started),
+            self._clock.now(),
+            self._chains,
+        )
         if (culprit := history.culprit) and not known:
             log.warning(
                 "slowing a key whose writes never end",

@@ -15,7 +15,7 @@ from quiesce.controller.cache.informer import Informer
 from quiesce.controller.cache.reader import Reader
 from quiesce.controller.errors import Conflict
 from quiesce.controller.kinds import wire
-from quiesce.controller.kinds.kind import Kind, kind_of
+from quiesce.controller.kinds.kind import Kind, as_object, kind_of
 from quiesce.controller.kinds.objects import AnyObject, Object, Resource
 from quiesce.controller.writes import managed_fields
 from quiesce.controller.writes.classify import classify
@@ -40,11 +40,12 @@ class Apply(msgspec.Struct):
     dry_run: bool
 
     async def run(self, obj: Any, owned: bool, default_namespace: str) -> Any:
+        if not isinstance(obj, (Object, Resource)):
+            obj = Object(as_object(obj))
         kind = kind_of(obj)
-        named = obj if isinstance(obj, (Object, Resource)) else Object(obj)
-        namespace = named.namespace or default_namespace
+        namespace = obj.namespace or default_namespace
         declared = self.sender.author.scopes.get(kind.gvk) or [kind]
-        scope = declared[0] if len(declared) == 1 else _holder(declared, named, namespace)
+        scope = declared[0] if len(declared) == 1 else _holder(declared, obj, namespace)
         informer = await self.reader.informer(scope, namespace)
         intent = whole_manifest(obj, await self.sender.resource(kind), default_namespace)
         if owned:

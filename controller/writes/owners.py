@@ -14,6 +14,8 @@ an owner that is going: the garbage collector may just have removed it, so that 
 
 from typing import Any, NoReturn
 
+import msgspec
+
 from quiesce.controller.cache.cache import Cache
 from quiesce.controller.errors import ConfigError, InvalidObject, NotOurs, OwnerGoing
 from quiesce.controller.kinds import wire
@@ -43,16 +45,13 @@ def controller_of(obj: dict[str, Any]) -> Reference | None:
     return next((each for each in references_of(obj) if each.get("controller")), None)
 
 
-class Owner:
+class Owner(msgspec.Struct, eq=False):
     """The reconciled object as a parent. `obj` is `None` for a key that has none."""
 
-    __slots__ = ("_cache", "_sender", "key", "obj")
-
-    def __init__(self, key: str, obj: AnyObject | None, sender: Sender, cache: Cache) -> None:
-        self.obj = obj
-        self.key = key
-        self._sender = sender
-        self._cache = cache
+    key: str
+    obj: AnyObject | None
+    _sender: Sender
+    _cache: Cache
 
     async def add_reference(self, manifest: dict[str, Any]) -> None:
         if self.obj is None:

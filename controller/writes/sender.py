@@ -86,17 +86,14 @@ class Request(msgspec.Struct):
         return f"{query}&dryRun=All" if self.dry_run else query
 
 
-class Sender:
+class Sender(msgspec.Struct, eq=False):
     """Every request passes `fence` just before it leaves, and every reply goes into the cache at once."""
 
-    __slots__ = ("_cache", "_client", "_fence", "author", "journal")
-
-    def __init__(self, client: Client, cache: Cache, fence: Guard, author: Author, journal: Journal) -> None:
-        self.author = author
-        self.journal = journal
-        self._client = client
-        self._cache = cache
-        self._fence = fence
+    _client: Client
+    _cache: Cache
+    _fence: Guard
+    author: Author
+    journal: Journal
 
     async def resource(self, kind: Kind[Any]) -> APIResource:
         discovery = self._client.discovery

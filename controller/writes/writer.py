@@ -33,16 +33,13 @@ _DELETION = {"metadata": dict.fromkeys(["deletionTimestamp", "deletionGracePerio
 """The fields that a delete sets."""
 
 
-class Writer:
+class Writer(msgspec.Struct, eq=False):
     """The writes of one reconcile. `namespace` is for objects that name none."""
 
-    __slots__ = ("_namespace", "_owner", "_reader", "_sender")
-
-    def __init__(self, sender: Sender, reader: Reader, owner: Owner, namespace: str) -> None:
-        self._sender = sender
-        self._reader = reader
-        self._owner = owner
-        self._namespace = namespace
+    _sender: Sender
+    _reader: Reader
+    _owner: Owner
+    _namespace: str
 
     def apply(self, obj: Any, owned: bool, adopt: bool, field_manager: str, dry_run: bool) -> Awaitable[Any]:
         manager = field_manager or self._sender.author.name
