@@ -91,6 +91,10 @@ async def test_every_kind_is_as_discovery_says_and_holds_all_of_the_servers_own_
     def content(obj):
         return {name: value for name, value in obj.items() if name != "metadata" and value is not None}
 
+    def is_the_servers(obj):  # and not another test's
+        managers = [each["manager"] for each in obj.metadata.get("managedFields", ())]
+        return managers and all(each.startswith(("kube-apiserver", "api-priority")) for each in managers)
+
     seen = 0
     for model in classes(Resource):
         kind = as_kind(model)
@@ -99,7 +103,7 @@ async def test_every_kind_is_as_discovery_says_and_holds_all_of_the_servers_own_
         served = await cluster.client.discovery.resolve(kind)
         assert (kind.plural, is_cluster_scoped(kind)) == (served.name, not served.namespaced)
         if "watch" in served.verbs:
-            for obj in await cluster.client.list(Kind(*kind.gvk)):
+            for obj in filter(is_the_servers, await cluster.client.list(Kind(*kind.gvk))):
                 seen += 1
                 if kind.group not in ("", "events.k8s.io", "apiextensions.k8s.io"):  # those have nulls inside
                     assert content(manifest_of(kind.decode(msgspec.json.encode(obj)))) == content(obj)

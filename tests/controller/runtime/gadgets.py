@@ -112,6 +112,7 @@ class Operator:
             reads=[INPUTS["reads"], *optional] if row.reads else optional,
             writes=WRITES[row.writes],
             owns=[ConfigMap] if row.owns else [],
+            prune=row.prune and row.owns and not row.keep_reads,
             optional=optional,
             when=PREDICATES[row.when],
             sets=["status.parts"] if row.sets else [],

@@ -53,6 +53,7 @@ CHOICES = {
     "finalize": OFF_ON,
     "gone": OFF_ON,
     "watches": OFF_ON,
+    "prune": OFF_ON,  # where the row allows it
 }
 # These take more than a pair to show.
 PARTITIONED = {"gone": True, "partition_by": True, "sharded": True, "resync": None, "shard_key": None}

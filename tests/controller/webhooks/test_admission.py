@@ -67,7 +67,8 @@ async def test_handlers_look_objects_up_by_index_and_live(cluster, gadget):
         await cluster.client.delete(user)
 
         async def deleted():
-            result = await cluster.kubectl("delete", "gadget", "g", "-n", cluster.namespace, check=False)
+            name = "gadgets.webhooks.quiesce.test/g"  # other tests have gadgets too
+            result = await cluster.kubectl("delete", name, "-n", cluster.namespace, check=False)
             return result.returncode == 0
 
         await eventually(deleted)
