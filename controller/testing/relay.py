@@ -60,11 +60,13 @@ class Relay(socketserver.ThreadingTCPServer):
             except OSError:
                 continue  # it is starting, or has just died
             self._connections[request] = backend, threading.Event()
+            listed = backend in self._backends()  # it may have left while we connected
             with upstream, suppress(OSError):
-                if backend in self._backends():  # it may have left while we connected
+                if listed:
                     _pump(request, upstream)
             self._connections.pop(request)[1].set()
-            return
+            if listed:
+                return
 
 
 def _pump(client: socket.socket, upstream: socket.socket) -> None:
