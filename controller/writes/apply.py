@@ -132,9 +132,7 @@ class Apply(msgspec.Struct):
             await self._rehearse(kind, intent, live)
         if not self.dry_run and (handover := _handover(intent, live, self.manager, earlier)):
             live = sender.edited(live, await sender.merge(live, handover, retrying=retrying), verdict=CHANGED)
-        preconditions = {
-            name: live.metadata[name] for name in (("uid", "resourceVersion") if guard else ("uid",))
-        }
+        preconditions = live.preconditions(guard)
         _, reply = await sender.send(self._request(kind, intent, preconditions), retrying=retrying)
         if self.dry_run:
             return kind.decode(reply)

@@ -57,6 +57,10 @@ class Live(NamedTuple):
     def version(self) -> str:
         return self.obj["metadata"]["resourceVersion"]  # type: ignore[no-any-return]
 
+    def preconditions(self, guard: bool) -> dict[str, str]:
+        """What keeps a write off a namesake and, with `guard`, off another version."""
+        return {name: self.metadata[name] for name in (("uid", "resourceVersion") if guard else ("uid",))}
+
 
 class Request(msgspec.Struct):
     method: str
@@ -173,9 +177,7 @@ class Sender(msgspec.Struct, eq=False):
         self, live: Live, patch: dict[str, Any], *, guard: bool = True, retrying: bool = False, **options: Any
     ) -> bytes:
         """Send a merge patch that cannot land on a namesake or, with `guard`, on another version."""
-        preconditions = {
-            name: live.metadata[name] for name in (("uid", "resourceVersion") if guard else ("uid",))
-        }
+        preconditions = live.preconditions(guard)
         patch = {**patch, "metadata": {**(patch.get("metadata") or {}), **preconditions}}
         return (
             await self.send(
