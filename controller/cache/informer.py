@@ -12,8 +12,8 @@ from quiesce.controller.api.client import Client
 from quiesce.controller.api.discovery import APIResource
 from quiesce.controller.cache.discovered import discover
 from quiesce.controller.cache.indexes import Derived
-from quiesce.controller.cache.items import Held
 from quiesce.controller.cache.namespaces import SelectedNamespaces
+from quiesce.controller.cache.packed import Held
 from quiesce.controller.cache.queries import Queries
 from quiesce.controller.cache.source import GROWING, Source
 from quiesce.controller.cache.store import Store, version_of
@@ -277,11 +277,11 @@ class Informer(Source):
         for callback in self.on_restore:
             callback()
 
-    def _publish(self, key: str, held: "Held | None", new: bytes | None) -> None:
+    def _publish(self, key: str, held: Held | None, new: bytes | None) -> None:
         is_tracked = key in self.by_key.listeners
         if not (is_tracked or self.queries.in_use):
             return
-        old = self.store.items.opened(held) if held and (new or self.queries.in_use) else None
+        old = self.store.items.opened(key, held) if held and (new or self.queries.in_use) else None
         if is_tracked:
             self.by_key.notify(key, self.news(key, old, new))
         if self.queries.in_use and (touched := self.queries.update(key, old, new)):

@@ -9,18 +9,18 @@ Packing costs at least as much CPU as all else that a watch event needs, so thes
 
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
+
+from quiesce.controller.cache.packed import Base, Block, Held, Packed
 
 if TYPE_CHECKING:
-    from quiesce.controller.cache.packing import Base, Packed, Packer
+    from quiesce.controller.cache.packing import Packer
 
 HOT_BYTES = 1 << 17
 LARGE = 1 << 20
 """What lay unpacked until then is packed too, and the rest of the store grows into its room."""
 SMALL = 512
 MANY = 1 << 16
-
-Held: TypeAlias = "bytes | Packed"
 
 
 class Items(Mapping[str, bytes]):
@@ -32,7 +32,8 @@ class Items(Mapping[str, bytes]):
         self._small = 0 if frugal else SMALL
         self._hot_bytes = HOT_BYTES // 4 if frugal else HOT_BYTES
         self._list_room = self._room = self._hot_bytes if frugal else LARGE
-        self._changed: dict[str, tuple[int, Base]] = {}  # the size, and the last base
+        self._changed: dict[str, Base] = {}  # with the base that each had before
+        self._cooling: dict[str, Base] = {}  # those that changed before them
         self._changed_bytes = 0
         self._read: dict[str, bytes] = {}
         self._read_bytes = 0
@@ -54,39 +55,41 @@ class Items(Mapping[str, bytes]):
         held = self.held.get(key, default)
         return held if held is None or isinstance(held, bytes) else self[key]
 
-    def opened(self, held: Held) -> bytes:
+    def opened(self, key: str, held: Held) -> bytes:
+        if isinstance(held, Block):
+            return self._packer.open_block(held)[key]
         return held if isinstance(held, bytes) else self._packer.unpack(held)
 
-    def prepare(self, keys: list[str], raws: list[bytes], count: int) -> list[Held]:
+    def prepare(self, raws: dict[str, bytes], count: int) -> Mapping[str, Held]:
         """What to hold for some objects of a list, of which `count` have come before."""
-        small, prepared = self._small if count < MANY else 0, list[Held](raws)
-        for place, raw in enumerate(raws) if max(map(len, raws), default=0) >= small else ():
-            if len(raw) >= small:
-                self._list_room -= len(raw)
-                if self._list_room < 0 or self.is_large:
-                    key, self.is_large = keys[place], True
-                    prepared[place] = self._packer.pack(key, raw, _base_of(self.held.get(key)))
-        return prepared
+        small = self._small if count < MANY else 0
+        worth_it = {key: raw for key, raw in raws.items() if len(raw) >= small}
+        if not self.is_large:
+            self._list_room -= sum(map(len, worth_it.values()))
+            self.is_large = self._list_room < 0
+        if not (self.is_large and worth_it):
+            return raws
+        return raws | self._packer.pack(worth_it, self._base_of, blocks=True)
 
     def put(self, key: str, new: Held) -> None:
+        old = self.held.get(key, b"")
+        self.held[key] = new
         if not self.is_large:  # so all is unpacked
-            self._room -= len(new) - len(self.held.get(key, b""))  # type: ignore[arg-type]
-            self.held[key] = new
+            self._room -= len(new) - len(old)  # type: ignore[arg-type]
             if self._room < 0:
                 self._pack_all()
             return
-        base = self._cool(key) if key in self._changed or self._read else ()
+        self._let_go(key, old)
         if isinstance(new, bytes) and (len(new) >= self._small or len(self.held) > MANY):
-            self._changed[key] = len(new), base or _base_of(self.held.get(key))
+            self._changed[key] = old.base if type(old) is Packed else ()
             self._changed_bytes += len(new)
-        self.held[key] = new
-        if self._changed_bytes > self._hot_bytes:
-            self._pack_oldest()
+            if self._changed_bytes > self._hot_bytes // 2:
+                self._cool()
 
     def remove(self, key: str) -> None:
         held = self.held.pop(key)
         if self.is_large:
-            self._cool(key)
+            self._let_go(key, held)
         else:
             self._room += len(held)  # type: ignore[arg-type]
 
@@ -101,27 +104,35 @@ class Items(Mapping[str, bytes]):
         for key, raw in list(self.held.items()):
             self.put(key, raw)
 
-    def _pack_oldest(self) -> None:
-        """Many at once, while zstd is in the processor's cache."""
-        for key in list(self._changed)[:-1]:
-            self.held[key] = self._packer.pack(key, self[key], self._cool(key))
-            if self._changed_bytes <= self._hot_bytes // 2:
-                return
+    def _cool(self) -> None:
+        """Pack many at once, while zstd is in the processor's cache."""
+        held, cold, self._cooling = self.held, self._cooling, self._changed
+        self._changed, self._changed_bytes = {}, 0
+        raws = {
+            key: raw for key in cold if key not in self._cooling and isinstance(raw := held.get(key), bytes)
+        }
+        held.update(self._packer.pack(raws, cold.__getitem__))
 
-    def _cool(self, key: str) -> "Base":
-        """Stop counting it as hot. Returns the base that it had before it last changed."""
+    def _let_go(self, key: str, old: Held) -> None:
         self._read.pop(key, None)
-        size, base = self._changed.pop(key, (0, ()))
-        self._changed_bytes -= size
-        return base
+        if type(old) is Block:  # quicker than `isinstance` to say no
+            old.spare -= 1
+            if old.spare <= 0:
+                self._break_up(old)
 
-    def _unpack(self, key: str, packed: "Packed") -> bytes:
+    def _break_up(self, block: Block) -> None:
+        left = {
+            key: raw for key, raw in self._packer.open_block(block).items() if self.held.get(key) is block
+        }
+        self.held.update(left | self._packer.pack(left, self._base_of))
+
+    def _base_of(self, key: str) -> Base:
+        held = self.held.get(key)
+        return held.base if isinstance(held, Packed) else ()
+
+    def _unpack(self, key: str, packed: Held) -> bytes:
         if self._read_bytes > self._hot_bytes:  # all at once, so that a hit costs no bookkeeping
             self._read, self._read_bytes = {}, 0
-        raw = self._read[key] = self._packer.unpack(packed)
+        raw = self._read[key] = self.opened(key, packed)
         self._read_bytes += len(raw)
         return raw
-
-
-def _base_of(held: "Held | None") -> "Base":
-    return () if held is None or isinstance(held, bytes) else held.base

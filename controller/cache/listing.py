@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable
 
 import msgspec
 
-from quiesce.controller.cache.items import Held, Items
+from quiesce.controller.cache.items import Items
+from quiesce.controller.cache.packed import Held
 from quiesce.controller.cache.store import version_of
 from quiesce.controller.kinds import wire
 
@@ -40,13 +41,11 @@ class Listing:
                 if old and version and version_of(old) == version:
                     self.found[key] = self._stored.held[key]
                 else:
-                    changed[key] = raw
-            keys, raws = list(changed), list(changed.values())
+                    changed[key] = self._transform(raw)
+        else:
+            changed = dict(zip(keys, map(self._transform, raws), strict=True))
         was_large = self._stored.is_large
-        self._prepare(keys, list(map(self._transform, raws)))
+        self.found.update(self._stored.prepare(changed, len(self.found)))
         if self._stored.is_large and not was_large:
             loose = {key: held for key, held in self.found.items() if isinstance(held, bytes)}
-            self._prepare(list(loose), list(loose.values()))
-
-    def _prepare(self, keys: list[str], raws: list[bytes]) -> None:
-        self.found.update(zip(keys, self._stored.prepare(keys, raws, len(self.found)), strict=True))
+            self.found.update(self._stored.prepare(loose, len(self.found)))

@@ -1,4 +1,4 @@
-"""Compresses each object of one kind on its own, with a similar one as zstd's dictionary: its base.
+"""Compresses the objects of one kind, most of them each on its own, with a similar one as zstd's dictionary: its base.
 
 Objects whose names differ only after the last dash, as the Pods of one owner do, are a family. A family's second
 object becomes its base. Until then the kind's own base serves, which packs under half as well. As objects
@@ -6,23 +6,38 @@ drift from a base they pack worse, and once that has wasted several times what a
 new one. A wrong guess at a family costs only room.
 
 A family's base is itself packed against the kind's, so that even a family of two loses nothing by it. It lives as
-long as anything is packed against it. Nothing is ever repacked, and a change of one object touches no other.
-Blocks of neighbours would pack faster, but each change would repack one.
+long as anything is packed against it.
+
+A base does little for a bulky family, whose objects are mostly their own content. Its small ones are packed in
+blocks as they come in a list, which takes under half the time and less room. But a read opens the whole block,
+and a block keeps old versions until it is broken up. So changes go into no block: where they never end, that
+would take more time and more room.
 """
 
 import sys
+from collections import defaultdict
+from collections.abc import Callable, Mapping
 from functools import lru_cache
-from typing import TypeAlias
 
 import msgspec
 import zstandard
+
+from quiesce.controller.cache.packed import Base, Block, Held, Packed
 
 MAX_BASE = 32 << 10
 """Of a larger object, only this much becomes a base."""
 WORTHWHILE = 2 / 3
 """What does not shrink to this stays as it is. Random data in base64 shrinks to 3/4."""
 REST = 15
-"""So many more of a family are left alone when one did not shrink."""
+"""For each of a family that did not shrink, so many more are left alone."""
+BULKY = 1 / 3
+"""A family is bulky while it does not shrink to this."""
+BLOCK = 24
+"""The objects in a block, at most. It has at least a third as many."""
+MAX_IN_BLOCK = 4 << 10
+"""A larger object would make its neighbours slow to read."""
+PIECE = 4000
+"""A block is held in such pieces, to fill the holes that a list leaves in the heap. Whole, it took a tenth more."""
 REBASE_AFTER = 4
 """The waste at which a family takes a new base, in sizes of a base."""
 FAMILY_BYTES = 200
@@ -32,16 +47,8 @@ _PARAMETERS = zstandard.ZstdCompressionParameters.from_level(
     1, source_size=MAX_BASE, min_match=7, hash_log=13
 )
 """Shorter matches are mostly chance ones within IDs, which cost time and save nothing."""
-
-
-Base: TypeAlias = tuple[bytes, ...]
-"""Frames, each the dictionary of the next: one for the kind's base, and two for a family's."""
-
-
-class Packed(msgspec.Struct, gc=False):
-    base: Base
-    data: bytes
-    """A frame, less the bytes that all frames start with."""
+_HEADER = len(zstandard.FRAME_HEADER)
+_decode_block = msgspec.msgpack.Decoder(dict[str, bytes]).decode
 
 
 class _Family(msgspec.Struct, gc=False):
@@ -49,9 +56,10 @@ class _Family(msgspec.Struct, gc=False):
     """The key of the first object that was met."""
     base: Base = ()
     least: int = sys.maxsize
-    """The smallest that a sibling of the base has packed to."""
+    """The smallest that siblings of the base have packed to, on average over a run."""
     waste: int = 0
     resting: int = 0
+    bulky: bool = False
 
 
 class Packer:
@@ -64,24 +72,22 @@ class Packer:
         self._compressor = lru_cache(2)(self._new_compressor)
         self._decompressor: zstandard.ZstdDecompressor | None = None
         self._last_read: Base = ()
+        self.open_block = lru_cache(4)(self._open_block)  # several families may be interleaved
 
-    def pack(self, key: str, raw: bytes, earlier_base: Base = ()) -> Packed | bytes:
-        """`raw` itself if it does not compress."""
-        own = self._family(key, earlier_base)
-        if own.resting:
-            own.resting -= 1
-            return raw
-        family = own if own.base or own.first != key else self._kind
-        if is_base := not family.base or family.waste > REBASE_AFTER * len(family.base[-1]):
-            self._rebase(family, raw[:MAX_BASE])
-        data = self._compressor(family.base).compress(raw)
-        if not is_base:
-            family.least = min(family.least, len(data))
-            family.waste += len(data) - family.least
-        if len(data) > WORTHWHILE * len(raw):
-            own.resting = REST if family is own else 0
-            return raw
-        return Packed(family.base, data[len(zstandard.FRAME_HEADER) :])
+    def pack(
+        self, raws: Mapping[str, bytes], earlier_base: Callable[[str], Base], blocks: bool = False
+    ) -> dict[str, Held]:
+        """Those that compress, by key."""
+        packed: dict[str, Held] = {}
+        for family, run in self._runs(raws, earlier_base):
+            if family.resting > 0:
+                family.resting -= len(run)
+                continue
+            if blocks and family.bulky:
+                packed |= self._in_blocks(family, run)
+            if run:
+                packed |= self._one_by_one(family, run)
+        return packed
 
     def unpack(self, packed: Packed) -> bytes:
         frame = zstandard.FRAME_HEADER + packed.data
@@ -92,28 +98,81 @@ class Packer:
             self._decompressor = zstandard.ZstdDecompressor(self._dictionary(packed.base))
         return self._decompressor.decompress(frame)
 
+    def _open_block(self, block: Block) -> dict[str, bytes]:
+        return _decode_block(self._plain_decompressor.decompress(b"".join(block.pieces)))
+
+    def _runs(
+        self, raws: Mapping[str, bytes], earlier_base: Callable[[str], Base]
+    ) -> list[tuple[_Family, dict[str, bytes]]]:
+        """The objects by family. The kind stands in for a family of which only one has been met."""
+        relatives: defaultdict[str, dict[str, bytes]] = defaultdict(dict)
+        for key, raw in raws.items():
+            name = key.rpartition("/")[2]
+            relatives[name.rpartition("-")[0] or name][key] = raw
+        strangers: dict[str, bytes] = {}
+        runs = [(self._kind, strangers)]
+        for name, run in relatives.items():
+            key = next(iter(run))
+            family = self._families.get(name) or self._new_family(name, key)
+            if not family.base and len(base := earlier_base(key)) > 1:
+                family.base = base
+                self._families_bytes += len(base[-1])
+            if not family.base and family.first == key:
+                strangers[key] = run.pop(key)
+            runs.append((family, run))
+        return runs
+
+    def _one_by_one(self, family: _Family, run: dict[str, bytes]) -> dict[str, Packed]:
+        raws = list(run.values())
+        if rebased := not family.base or family.waste > REBASE_AFTER * len(family.base[-1]):
+            self._rebase(family, raws[0][:MAX_BASE])
+        frames = list(map(self._compressor(family.base).compress, raws))
+        if siblings := frames[rebased:]:
+            size = sum(map(len, siblings))
+            family.least = min(family.least, size // len(siblings))
+            family.waste += size - family.least * len(siblings)
+            self._judge(family, len(siblings), size / sum(map(len, raws[rebased:])))
+        return {
+            key: Packed(family.base, frame[_HEADER:])
+            for key, raw, frame in zip(run, raws, frames, strict=True)
+            if len(frame) <= WORTHWHILE * len(raw)
+        }
+
+    def _in_blocks(self, family: _Family, run: dict[str, bytes]) -> dict[str, Block]:
+        """Takes those that suit blocks out of `run`, if they are enough."""
+        keys, packed = [key for key, raw in run.items() if len(raw) <= MAX_IN_BLOCK], dict[str, Block]()
+        count = -(-len(keys) // BLOCK) if len(keys) >= BLOCK // 3 else 0
+        for place in range(count):
+            members = keys[len(keys) * place // count : len(keys) * (place + 1) // count]
+            frame = self._compressor(()).compress(
+                msgspec.msgpack.encode({key: run.pop(key) for key in members})
+            )
+            self._judge(family, len(members), shrunk_to := len(frame) / zstandard.frame_content_size(frame))
+            if shrunk_to <= WORTHWHILE:
+                pieces = tuple(frame[start : start + PIECE] for start in range(0, len(frame), PIECE))
+                packed |= dict.fromkeys(members, Block(pieces, len(members) // 3))
+        return packed
+
+    def _judge(self, family: _Family, count: int, shrunk_to: float) -> None:
+        family.bulky = shrunk_to > BULKY
+        if shrunk_to > WORTHWHILE and family is not self._kind:
+            family.resting += REST * count
+
     def _rebase(self, family: _Family, sample: bytes) -> None:
         under = () if family is self._kind else self._kind.base
-        compressor = self._compressor(under) if under else zstandard.ZstdCompressor(level=1)
-        family.base = *under, _trimmed(compressor.compress(sample))
+        family.base = *under, _trimmed(self._compressor(under).compress(sample))
         family.least, family.waste = sys.maxsize, 0
         self._families_bytes += len(family.base[-1])
 
-    def _family(self, key: str, earlier_base: Base) -> _Family:
-        name = key.rpartition("/")[2]
-        name = name.rpartition("-")[0] or name
-        if (family := self._families.get(name)) is None:
-            if self._families_bytes > MAX_FAMILIES_BYTES:
-                self._families, self._families_bytes = {}, 0
-            family = self._families[name] = _Family(key)
-            self._families_bytes += FAMILY_BYTES
-        if not family.base and len(earlier_base) > 1:
-            family.base = earlier_base
-            self._families_bytes += len(earlier_base[-1])
-        return family
+    def _new_family(self, name: str, first: str) -> _Family:
+        if self._families_bytes > MAX_FAMILIES_BYTES:
+            self._families, self._families_bytes = {}, 0
+        self._families_bytes += FAMILY_BYTES
+        return self._families.setdefault(name, _Family(first))
 
     def _new_compressor(self, base: Base) -> zstandard.ZstdCompressor:
-        return zstandard.ZstdCompressor(dict_data=self._dictionary(base), compression_params=_PARAMETERS)
+        dictionary = self._dictionary(base) if base else None
+        return zstandard.ZstdCompressor(dict_data=dictionary, compression_params=_PARAMETERS)
 
     def _dictionary(self, base: Base) -> zstandard.ZstdCompressionDict:
         content = self._plain_decompressor.decompress_content_dict_chain(list(base))

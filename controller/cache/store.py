@@ -6,20 +6,23 @@ still on their way are then ignored. So the view of an object never moves back i
 
 import time
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
-from quiesce.controller.cache.items import Held, Items
+import msgspec
+
+from quiesce.controller.cache.items import Items
+from quiesce.controller.cache.packed import Held
 from quiesce.controller.kinds import wire
 
 Observer: TypeAlias = Callable[[str, bytes | None, bytes | None], None]
 """Called with the key, the old bytes and the new bytes, once the store holds the latter. Must not raise."""
-Follower: TypeAlias = Callable[[str, "Held | None", bytes | None], None]
+Follower: TypeAlias = Callable[[str, Held | None, bytes | None], None]
 """An observer that is called before the others, and unpacks the old object itself if it needs it."""
 
 _AHEAD_AT_MOST = 900.0
 
 
-class _Ahead(NamedTuple):
+class _Ahead(msgspec.Struct, gc=False):
     version: int
     deleted_uid: str
     """A delete's reply has no version, so events about this UID are ignored until its own arrives."""
@@ -64,7 +67,9 @@ class Store:
             for key, ahead in self._ahead.items()
             if ahead.at > started and (ahead.deleted_uid or ahead.version > version)
             # A namesake in the list that is newer than the object we deleted has replaced it.
-            if not (ahead.deleted_uid and key in found and _replaces(self.items.opened(found[key]), ahead))
+            if not (
+                ahead.deleted_uid and key in found and _replaces(self.items.opened(key, found[key]), ahead)
+            )
         }
         self._ahead = {k: ahead for k, ahead in self._ahead.items() if k in newer or not k.startswith(prefix)}
         for key in vanished:
@@ -82,26 +87,27 @@ class Store:
         oldest = time.monotonic() - _AHEAD_AT_MOST
         self._ahead = {key: ahead for key, ahead in self._ahead.items() if ahead.at > oldest}
 
-    def _replace(self, key: str, new: "Held | None") -> None:
+    def _replace(self, key: str, new: Held | None) -> None:
         items = self.items
         if (held := items.held.get(key)) is new:
             return
         if held and new:
-            old, raw = items[key], items.opened(new)
+            old, raw = items[key], items.opened(key, new)
             if old == raw:
+                items.put(key, new)  # or both blocks would stay, each half used
                 return
             if wire.meta_of(old).uid != wire.meta_of(raw).uid:
                 self._set(key, None)  # another object under the same name: a delete, then an add
         self._set(key, new)
 
-    def _set(self, key: str, new: "Held | None") -> None:
+    def _set(self, key: str, new: Held | None) -> None:
         items = self.items
         held = items.held.get(key)
         old = items[key] if held and self.observers else None
         if new is not None:
             items.put(key, new)
             if not isinstance(new, bytes):
-                new = items.opened(new)
+                new = items.opened(key, new)
         elif held is None:
             return
         else:

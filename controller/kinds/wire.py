@@ -122,4 +122,5 @@ def ordinal(resource_version: str) -> int:
 
 def newest(objects: Iterable[Identity]) -> int:
     """The highest `ordinal` among them."""
-    return max([ordinal(each.resource_version) for each in objects], default=0)
+    versions = [each.resource_version for each in objects]
+    return ordinal(max(zip(map(len, versions), versions, strict=True), default=(0, ""))[1])

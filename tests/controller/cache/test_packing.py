@@ -10,6 +10,7 @@ import pytest
 
 from quiesce.controller.cache import items, packing
 from quiesce.controller.cache.listing import Listing
+from quiesce.controller.cache.packed import Block, Packed
 from quiesce.controller.cache.store import Store
 from quiesce.controller.kinds import wire
 from tests.controller.cache.pods import pod
@@ -20,24 +21,34 @@ def key_of(raw):
     return f"{meta.namespace}/{meta.name}"
 
 
-def listing_of(store, raws):
-    listing = Listing(store.items, b"", bytes, trusted=True)
-    for start in range(0, len(raws), 7):
-        listing.add(map(msgspec.Raw, raws[start : start + 7]))
+def listing_of(store, raws, page=7, trusted=True):
+    listing = Listing(store.items, b"", bytes, trusted)
+    for start in range(0, len(raws), page):
+        listing.add(map(msgspec.Raw, raws[start : start + page]))
     return listing
 
 
-def filled(raws, **arguments):
+def filled(raws, page=7, **arguments):
     store = Store(**arguments)
-    store.listed(listing_of(store, raws).found, "", 1, time.monotonic())
+    store.listed(listing_of(store, raws, page).found, "", 1, time.monotonic())
     return store
 
 
 def held_bytes(store):
-    parts = (
-        [each] if isinstance(each, bytes) else [*each.base, each.data] for each in store.items.held.values()
-    )
-    return sum({id(part): len(part) for each in parts for part in each}.values())
+    def parts(held):
+        if isinstance(held, Packed):
+            return [*held.base, held.data]
+        return held.pieces if isinstance(held, Block) else [held]
+
+    return sum({id(part): len(part) for each in store.items.held.values() for part in parts(each)}.values())
+
+
+def in_blocks(store):
+    return sum(isinstance(each, Block) for each in store.items.held.values())
+
+
+def bulky(rng, number, version=1, size=500):
+    return made(f"bulky-{number}", version, rng.randbytes(size).hex())
 
 
 def made(name, version, data, namespace="n", uid="u"):
@@ -59,6 +70,9 @@ def test_a_store_reads_as_a_plain_dict_and_tells_of_just_what_changed(seed, monk
     monkeypatch.setattr(items, "MANY", rng.choice([10, 1000]))
     monkeypatch.setattr(packing, "MAX_FAMILIES_BYTES", rng.choice([0, 5000, 1 << 20]))
     monkeypatch.setattr(packing, "REBASE_AFTER", rng.choice([0, 4]))
+    monkeypatch.setattr(packing, "BULKY", rng.choice([0, 0, 1 / 3]))
+    monkeypatch.setattr(packing, "BLOCK", rng.choice([3, 6]))
+    monkeypatch.setattr(packing, "MAX_IN_BLOCK", rng.choice([4000, 100_000]))
     store, model, told, clock = Store(frugal=seed % 5 == 0), {}, {}, iter(range(1, 1 << 30))
     names = [f"{family}-{number}" for family in "abc" for number in range(6)] + list("xyz")
     texts = [rng.randbytes(size).hex() for size in (0, 100, 1500, 1500, 40_000)]
@@ -92,7 +106,8 @@ def test_a_store_reads_as_a_plain_dict_and_tells_of_just_what_changed(seed, monk
             found = {k: each for k, each in model.items() if rng.random() < 0.9}
             found |= dict(another(rng.choice([None, "reborn"]))[:2] for _ in range(15))
             found = {k: each for k, each in found.items() if k.startswith(namespace)}
-            listing, listed_at = listing_of(store, list(found.values())), next(clock)
+            listing = listing_of(store, list(found.values()), rng.choice([7, 50]), rng.random() < 0.7)
+            listed_at = next(clock)
             assert dict(store.items) == model
             key, raw, version = another()  # a write that overtakes the list
             store.written(key, raw, version)
@@ -118,6 +133,39 @@ def test_pods_stay_small_through_many_changes_and_a_relist_shares_what_did_not_c
     assert held_bytes(store) < whole / 7
     found = listing_of(store, list(raws.values())).found
     assert len(found) == 300 and all(found[key] is held for key, held in store.items.held.items())
+
+
+def test_blocks_take_less_room_and_never_keep_many_old_versions(little_is_hot, monkeypatch):
+    rng = random.Random(0)
+    raws = [bulky(rng, number) for number in range(1000)]
+    store = filled(raws, page=45)
+    monkeypatch.setattr(packing, "BULKY", 1)
+    one_by_one = held_bytes(filled(raws, page=45))
+    assert in_blocks(store) > 900 and held_bytes(store) < one_by_one
+    for version in range(2, 3000):
+        number = rng.randrange(1000)
+        raw = raws[number] = bulky(rng, number, version)
+        store.watched(key_of(raw), raw, str(version), deleted=False)
+        assert version % 50 or held_bytes(store) < one_by_one * 1.25
+    assert in_blocks(store) == 0 and list(store.items.values()) == raws
+
+
+def test_a_list_that_trusts_no_version_leaves_no_block_half_used(little_is_hot):
+    rng = random.Random(0)
+    raws = [bulky(rng, number) for number in range(500)]
+    store, told = filled(raws, page=45), []
+    before = held_bytes(store)
+    store.observers.append(lambda key, *_: told.append(key))
+    raws[::20] = [bulky(rng, number) for number in range(0, 500, 20)]
+    store.listed(listing_of(store, raws, 45, trusted=False).found, "", 1, time.monotonic())
+    assert len(told) == 25 and held_bytes(store) < before * 1.05
+
+
+def test_large_objects_and_those_much_like_their_siblings_are_read_alone(little_is_hot):
+    rng = random.Random(0)
+    assert in_blocks(filled([bulky(rng, number, size=3000) for number in range(200)], page=45)) == 0
+    text = rng.randbytes(500).hex()
+    assert in_blocks(filled([made(f"alike-{number}", 1, text) for number in range(200)], page=45)) == 0
 
 
 @pytest.mark.parametrize("family", [2, 3, 10])
