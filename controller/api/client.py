@@ -181,7 +181,7 @@ class Client:
         scope: Scope,
         namespace: str,
         version: str | None,
-        receive: Callable[[bytes], None],
+        receive: Callable[[bytes], int],
         *,
         lasts: float,
         idle: float,

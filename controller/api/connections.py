@@ -112,19 +112,20 @@ class Connection(asyncio.BufferedProtocol):
         if waiting is None or waiting.done():  # it was not asked for, or its reader was cancelled
             self.close()
             return
-        rest = self._buffer[:nbytes]
         try:
-            while not (reply := reader.feed(rest[:PIECE_BYTES])) and len(rest) > PIECE_BYTES:
-                rest = rest[PIECE_BYTES:]
+            if nbytes <= PIECE_BYTES:
+                reply = reader.feed(self._buffer[:nbytes])
+            else:
+                reply = self._feed_in_pieces(self._buffer[:nbytes])
         except Exception as error:
             self.close(error)
             return
         if reply and not waiting.done():
-            self.reusable = reader.keep_alive and len(rest) <= PIECE_BYTES
+            self.reusable = reader.keep_alive
             waiting.set_result(reply)
             if self._batching:
                 self._wake_at(1)
-        elif reader.received > LONG_REPLY and not reader.streaming:
+        elif not reader.streaming and reader.received > LONG_REPLY:
             self.batch_reads(LONG_REPLY_PAUSE)
 
     def connection_lost(self, exc: Exception | None) -> None:
@@ -134,6 +135,13 @@ class Connection(asyncio.BufferedProtocol):
         except Exception as error:
             self.close(error)
         self.close(exc if isinstance(exc, OSError) else None)
+
+    def _feed_in_pieces(self, rest: memoryview) -> Reply | None:
+        while not (reply := self.reader.feed(rest[:PIECE_BYTES])) and len(rest) > PIECE_BYTES:
+            rest = rest[PIECE_BYTES:]
+        if len(rest) > PIECE_BYTES:  # more follows the reply
+            self.reader.keep_alive = False
+        return reply
 
     def _wake_at(self, size: int) -> None:
         self._batching = size > 1
@@ -200,11 +208,12 @@ class Pool:
         self, method: str, path: str, body: bytes, content_type: str, accept: str, agent: str, more: str = ""
     ) -> bytes:
         """`path` is already percent-encoded, and `more` is whole header lines."""
-        head = f"{method} {self._prefix}{path} HTTP/1.1\r\n{self._headers}"
-        head += f"User-Agent: {agent}\r\nAccept: {accept}\r\n{more}"
         if body or method in ("POST", "PUT", "PATCH"):
-            head += f"Content-Type: {content_type}\r\nContent-Length: {len(body)}\r\n"
-        return f"{head}\r\n".encode() + body
+            more = f"{more}Content-Type: {content_type}\r\nContent-Length: {len(body)}\r\n"
+        return (
+            f"{method} {self._prefix}{path} HTTP/1.1\r\n{self._headers}"
+            f"User-Agent: {agent}\r\nAccept: {accept}\r\n{more}\r\n"
+        ).encode() + body
 
     def take(self) -> Connection | None:
         while self._idle:

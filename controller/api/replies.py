@@ -67,6 +67,7 @@ class ReplyReader:
         `bodiless` is for HEAD and CONNECT, whose replies end at their headers whatever those say.
         """
         self.head = self._gunzip = None
+        self._fields.clear()  # of the last reply's trailers
         self.complete = self.keep_alive = self.streaming = False
         self.received = self._body_at = 0
         self.on_stream, self._bodiless = on_stream, bodiless
@@ -91,6 +92,10 @@ class ReplyReader:
                 cause = "it switches protocols" if isinstance(error, httptools.HttpParserUpgrade) else error
                 raise BadReply(f"the reply is not valid HTTP: {cause}") from None
             self.keep_alive = False
+        if self.streaming and self._parts and not self.complete:
+            self._body_at = self.received
+            self._flush()
+            return None
         self.received += len(data)
         if self.complete:
             return self._finish()
@@ -121,8 +126,7 @@ class ReplyReader:
         return self._finish()
 
     def on_header(self, name: bytes, value: bytes) -> None:
-        if self.head is None:  # else it is a trailer
-            self._fields.append((name.lower(), value))
+        self._fields.append((name.lower(), value))
 
     def on_headers_complete(self) -> None:
         if self.complete:

@@ -34,9 +34,9 @@ ROTATION_WAIT = 0.5
 # A wake-up costs several times what a watch event does. So a quick run of lines that leads to no request is
 # read in batches, at the price of up to one pause for the first line that does.
 BATCH_AFTER = 16
-BATCH_RATE = 300.0
+BATCH_RATE = 50.0
 """Lines a second. The run must get `BATCH_AFTER` ahead of it."""
-BATCH_PAUSE = 0.02
+BATCH_PAUSE = 0.04
 
 Guard: TypeAlias = Callable[[], str | None]
 """Runs just before a request's bytes leave. It raises to stop them, and may return a User-Agent for them."""
@@ -112,26 +112,27 @@ class Transport:
             raise self._unusable("the reply is a web page, perhaps a gateway's sign-in")
         return reply.code, reply.body
 
-    async def stream(self, path: str, receive: Callable[[bytes], None], *, accept: str, idle: float) -> None:
+    async def stream(self, path: str, receive: Callable[[bytes], int], *, accept: str, idle: float) -> None:
         """GET a body of lines, until it ends or is silent for `idle` seconds.
 
-        `receive` is called straight from the event loop: at the headers, and with each piece as it comes.
+        `receive` is called straight from the event loop: at the headers, and with each piece as it comes. It
+        returns how many lines that has completed.
         """
 
         def receiver(connection: Connection) -> Callable[[bytes], None]:
-            lines, last = 0.0, 0.0  # a leaky bucket, which a request empties
+            drained_at = last = 0.0  # a leaky bucket of lines, which a request empties
 
             def take(chunk: bytes) -> None:
-                nonlocal lines, last
+                nonlocal drained_at, last
                 now = time.monotonic()
                 connection.deadline = now + idle
-                receive(chunk)
+                lines = receive(chunk)
                 if self._requested_at > last:
-                    lines, last = 0, now
+                    drained_at = last = now
                     return
-                lines, last = max(0, lines - (now - last) * BATCH_RATE) + chunk.count(b"\n"), now
-                if lines >= BATCH_AFTER:
-                    lines = min(lines, 2 * BATCH_AFTER)
+                drained_at, last = (drained_at if drained_at > now else now) + lines / BATCH_RATE, now
+                if drained_at > now + BATCH_AFTER / BATCH_RATE:
+                    drained_at = min(drained_at, now + 2 * BATCH_AFTER / BATCH_RATE)
                     connection.batch_reads(BATCH_PAUSE)
 
             return take

@@ -59,6 +59,7 @@ class State(Enum):
     """As `LISTING`, but on a view that was current until lately."""
 
 
+_WATCHING = State.WATCHING  # an enum's members are slow to look up
 _READABLE = (State.WATCHING, State.RECONNECTING, State.RELISTING)
 _WITHHELD = {
     State.WATCHING: State.CONNECTING,
@@ -247,22 +248,25 @@ class Watcher:
         partial = bytearray()
         attempt = self._attempt
 
-        def read(chunk: bytes) -> None:
+        def read(chunk: bytes) -> int:
             self.heard_at = time.monotonic()
             if partial or not chunk.endswith(b"\n"):
                 chunk = _whole_lines(partial, chunk)
             events = wire.decode_events(chunk)
-            if self.state is not State.WATCHING:
-                if streamed and streamed.expects_more and not attempt.cancel_called:
-                    events = streamed.take(events)
-                    if streamed.version:
-                        self._end_list(streamed.listing, streamed.version)
-                if attempt.cancel_called or (streamed and not streamed.version):
-                    return
-                self._last_failure = None
-                self._enter(State.WATCHING, None)
-            for event in events:
-                self._deliver(event)
+            self._deliver(events if self.state is _WATCHING else begin(events))
+            return len(events)
+
+        def begin(events: list[wire.WatchEvent]) -> list[wire.WatchEvent]:
+            """Returns those that are to be delivered."""
+            if streamed and streamed.expects_more and not attempt.cancel_called:
+                events = streamed.take(events)
+                if streamed.version:
+                    self._end_list(streamed.listing, streamed.version)
+            if attempt.cancel_called or (streamed and not streamed.version):
+                return []
+            self._last_failure = None
+            self._enter(State.WATCHING, None)
+            return events
 
         place = self.resource, self._kind.scope, self._namespace
         since, lasts = (None, LASTS) if streamed else (self.version, self._settings.timeout)
@@ -271,20 +275,22 @@ class Watcher:
         if self.state is State.WATCHING:
             self.state = State.RECONNECTING
 
-    def _deliver(self, event: wire.WatchEvent) -> None:
-        raw = bytes(event.object)
-        if event.type == "ERROR":
-            raise errors.api_error(raw)
-        meta = wire.identify(raw).metadata
-        self.version = meta.resource_version
-        if event.type == "BOOKMARK":
-            self._store.sweep()
-            return
-        self.newest = self.version
-        self._events.value += 1
-        key = f"{meta.namespace}/{meta.name}" if meta.namespace else meta.name
-        absent = event.type == "DELETED" or (self._required != b"" and self._required not in raw)
-        self._store.watched(key, self._settings.transform(raw), self.version, absent)
+    def _deliver(self, events: list[wire.WatchEvent]) -> None:
+        store, required, transform = self._store, self._required, self._settings.transform
+        for event in events:
+            raw = bytes(event.object)
+            if event.type == "ERROR":
+                raise errors.api_error(raw)
+            meta = wire.identify(raw).metadata
+            self.version = version = meta.resource_version
+            if event.type == "BOOKMARK":
+                store.sweep()
+                continue
+            self.newest = version
+            self._events.value += 1
+            key = f"{meta.namespace}/{meta.name}" if meta.namespace else meta.name
+            absent = event.type == "DELETED" or (required != b"" and required not in raw)
+            store.watched(key, transform(raw), version, absent)
 
     def _failed(self, cause: Exception, worked: bool) -> None:
         error = self._last_failure = explain(cause, self._kind)

@@ -46,7 +46,7 @@ async def test_on_somebodys_cluster_it_touches_only_what_it_made_and_removes_it(
 
 async def test_the_watch_that_times_repairs_never_pauses(cluster, monkeypatch):
     pauses = []
-    monkeypatch.setattr(transport, "BATCH_RATE", 0)
+    monkeypatch.setattr(transport, "BATCH_RATE", 0.001)
     monkeypatch.setattr(Connection, "batch_reads", lambda _, seconds: pauses.append(seconds))
     published, delete = ConfigMap.new(ca.NAME, cluster.namespace), cluster.client.delete
 

@@ -76,7 +76,7 @@ async def get_twice(client):
 
 async def stream(client):
     pieces = []
-    await client.transport.stream("/thing", pieces.append, accept="*/*", idle=60)
+    await client.transport.stream("/thing", lambda piece: pieces.append(piece) or 0, accept="*/*", idle=60)
     return b"".join(pieces)
 
 

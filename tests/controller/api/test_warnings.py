@@ -65,7 +65,7 @@ async def test_a_watch_warns_of_a_deprecated_api_when_it_opens(cluster):
             OldRelic.scope,
             cluster.namespace,
             "0",
-            lambda _: at_open.extend(warnings(logs)),
+            lambda _: at_open.extend(warnings(logs)) or 0,
             lasts=1,
             idle=60,
         )
