@@ -4,6 +4,7 @@ A series is a plain cell that its user looks up once and then updates with no lo
 prometheus-client sees the cells only when somebody scrapes.
 """
 
+from array import array
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -32,7 +33,7 @@ class Distribution:
     __slots__ = ("bounds", "counts", "sum")
 
     def __init__(self, bounds: tuple[float, ...]) -> None:
-        self.bounds = bounds
+        self.bounds = array("d", bounds)  # in one piece of memory, for a search that mostly starts cold
         self.counts = [0] * (len(bounds) + 1)
         self.sum = 0.0
 

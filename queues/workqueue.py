@@ -51,6 +51,7 @@ class WorkQueue(Generic[K]):
         self._dirty: dict[K, bool] = {}  # added while in progress, and whether low
         self._passed = 0
         self._waiters: list[asyncio.Future[None]] = []
+        self._loop: asyncio.AbstractEventLoop | None = None
         self._closed = False
 
         self._name = name
@@ -129,10 +130,11 @@ class WorkQueue(Generic[K]):
 
     async def get(self) -> K:
         """Wait for a ready key. Follow it with `done`. Raises `QueueClosed`."""
-        while (key := self.get_nowait()) is None:
+        while not (self._fresh or self._low) or (key := self.get_nowait()) is None:
             if self._closed:
                 raise QueueClosed
-            waiter = asyncio.get_running_loop().create_future()
+            loop = self._loop = self._loop or asyncio.get_running_loop()  # before 3.12, that is a system call
+            waiter = loop.create_future()
             self._waiters.append(waiter)
             try:
                 await waiter

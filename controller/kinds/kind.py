@@ -301,10 +301,8 @@ def as_kind(kind: KindLike[T]) -> Kind[T]:
 
 def kind_of(obj: dict[str, Any] | Resource | OpenApiModel) -> Kind[Any]:
     """The kind of an object, by its class or else by its `apiVersion` and `kind`."""
-    if isinstance(obj, Resource):
-        return definition_of(type(obj)).kind
     if not isinstance(obj, dict):
-        return _untyped(*gvk_of(obj))
+        return definition_of(type(obj)).kind if isinstance(obj, Resource) else _untyped(*gvk_of(obj))
     try:
         return _untyped(obj["apiVersion"], obj["kind"])
     except KeyError as missing:

@@ -205,7 +205,7 @@ class Object(dict[str, Any]):
     @property
     def deleting(self) -> bool:
         """Its deletion has begun."""
-        return "deletionTimestamp" in self.metadata
+        return "deletionTimestamp" in (self.get("metadata") or _NOTHING)
 
     def at(self, *path: str | int, default: Any = None) -> Any:
         """The value down a path of keys and places in lists, such as `obj.at("status", "phase")`, or `default`."""

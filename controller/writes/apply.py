@@ -181,12 +181,10 @@ class Apply(msgspec.Struct):
         await self.sender.send(request)
 
     def _request(self, kind: Kind[Any], intent: dict[str, Any], preconditions: dict[str, str]) -> Request:
-        metadata = preconditions | intent["metadata"]
+        metadata = intent["metadata"]
         namespace, name = metadata.get("namespace", ""), metadata.get("name", "")
-        body = intent | {"metadata": metadata}
-        return Request(
-            "PATCH", kind, namespace, name, body, APPLY, manager=self.manager, dry_run=self.dry_run
-        )
+        body = intent | {"metadata": preconditions | metadata} if preconditions else intent
+        return Request("PATCH", kind, namespace, name, body, APPLY, "", self.manager, dry_run=self.dry_run)
 
     def _wake(self, informer: Informer, key: str) -> None:
         """Somebody wrote after us, and before the key had subscribed."""

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from types import SimpleNamespace
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, final
 from urllib.parse import quote
 
 import msgspec
@@ -45,7 +45,8 @@ class Author:
     """The forms in which the controller declared each kind that it writes."""
 
 
-class Live(NamedTuple):
+@final
+class Live(msgspec.Struct):
     """The stored object that a write is compared with."""
 
     kind: Kind[Any]
@@ -151,7 +152,9 @@ class Sender(msgspec.Struct, eq=False):
             raise NotFound(404, "NotFound", f"{kind.kind} {obj.key} does not exist")
         if not live or obj.uid not in ("", live.metadata["uid"]):
             raise vanished(kind, obj.key)
-        return live._replace(kind=kind.metadata_only()) if isinstance(obj, PartialObject) else live
+        if isinstance(obj, PartialObject):
+            live.kind = kind.metadata_only()
+        return live
 
     async def with_defaults(self, live: Live, value: Any, path: Path) -> Any:
         """A part of a custom resource, as its CRD would fill it in."""

@@ -63,8 +63,9 @@ class History:
         ring.entries.append(entry)
         entry.size = size
         ring.size += size
-        while ring.size > ROOM:
-            ring.size -= ring.entries.popleft().size
+        if ring.size > ROOM:
+            while ring.size > ROOM * 0.95:  # several at once cost less each
+                ring.size -= ring.entries.popleft().size
         if self.observers:
             run = self._report(entry)
             for observer in self.observers:
