@@ -20,8 +20,10 @@ from quiesce.controller.api.refusals import name_field, without_values
 from quiesce.controller.api.transport import JSON, REQUEST_TIMEOUT, Guard, Request, TooLarge, Transport
 from quiesce.controller.errors import ApiError, InvalidObject, NotFound, Unreachable
 from quiesce.controller.kinds import wire
+from quiesce.controller.kinds.defaults import add_defaults, refuse_unsent_defaults
 from quiesce.controller.kinds.kind import Kind, KindLike, Scope, as_kind, kind_of, manifest_of, require_whole
-from quiesce.controller.kinds.objects import AnyObject, Object, Resource
+from quiesce.controller.kinds.lossy import refuse_lossy_patch
+from quiesce.controller.kinds.objects import AnyObject, Object, Resource, to_plain
 from quiesce.controller.kinds.openapi import OpenApiModel
 from quiesce.controller.kinds.rebase import spelled_out
 from quiesce.controller.kinds.selectors import Labels
@@ -241,6 +243,12 @@ class Client:
     async def patch(self, obj: Manifest, patch: Any, *, subresource: str = "") -> Object:
         """Send a JSON merge patch, or a list as a JSON Patch, with no precondition but those in `patch`."""
         content_type = JSON_PATCH if isinstance(patch, builtins.list) else MERGE
+        if (plain := to_plain(patch)) != patch:
+            refuse_lossy_patch(kind_of(obj), patch)
+            add_defaults(patch, with_defaults := to_plain(patch))
+            if with_defaults != plain:
+                live = await self._about("GET", obj, None, subresource=subresource)
+                refuse_unsent_defaults(patch, plain, live)
         return await self._about("PATCH", obj, patch, subresource=subresource, content_type=content_type)
 
     async def delete(self, obj: Manifest) -> None:

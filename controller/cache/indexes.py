@@ -2,11 +2,11 @@
 
 from bisect import bisect_left, insort
 from collections.abc import Callable, Hashable, Iterable
-from inspect import iscoroutinefunction
 from typing import Any, Generic, Protocol, TypeAlias, TypeVar
 
 from quiesce.controller.cache.tracking import Change, Tracker
-from quiesce.controller.errors import ConfigError, InvalidObject
+from quiesce.controller.callbacks import check_callback
+from quiesce.controller.errors import InvalidObject
 from quiesce.controller.kinds.kind import Kind, KindLike, as_kind
 from quiesce.controller.kinds.objects import AnyObject
 
@@ -28,8 +28,7 @@ class Index(Generic[T]):
     """
 
     def __init__(self, kind: KindLike[T], values: Callable[[T], Strings]) -> None:
-        if iscoroutinefunction(values):
-            raise ConfigError("an Index takes a plain def, not an async def: it can read only its object")
+        check_callback(values, "the function of an Index", "obj")
         self.kind = as_kind(kind)
         self.values = values
 

@@ -8,6 +8,7 @@ from typing import Any, get_args, get_origin
 import msgspec
 from msgspec.structs import FieldInfo, fields
 
+from quiesce.controller.errors import InvalidObject
 from quiesce.controller.kinds import wire
 from quiesce.controller.kinds.foreign import refuse_pydantic
 from quiesce.controller.kinds.objects import ObjectMeta, to_plain
@@ -37,7 +38,16 @@ def add_defaults(value: Any, plain: Any) -> None:
             add_defaults(value[key], plain[key])
 
 
-def unsent_defaults(value: Any, plain: Any, live: Any, path: str = "") -> Iterator[str]:
+def refuse_unsent_defaults(patch: Any, plain: Any, live: Any) -> None:
+    """Such a value may mean "set this default" or "leave this alone", and either guess can be wrong."""
+    if path := next(_unsent_defaults(patch, plain, live), None):
+        raise InvalidObject(
+            f"a typed value in a patch leaves out its defaults, so {path} would not be set: "
+            "patch with a dict of the fields to change, or use update"
+        )
+
+
+def _unsent_defaults(value: Any, plain: Any, live: Any, path: str = "") -> Iterator[str]:
     """The paths at which `plain`, the JSON form of a merge patch, leaves out a default that `live` does not have."""
     if not (isinstance(plain, dict) and isinstance(live, dict)):
         return
@@ -45,7 +55,7 @@ def unsent_defaults(value: Any, plain: Any, live: Any, path: str = "") -> Iterat
         value = {field.encode_name: getattr(value, field.name) for field in _fields(type(value))}
     for name, inner in value.items() if isinstance(value, dict) else ():
         if name in plain:
-            yield from unsent_defaults(inner, plain[name], live.get(name), f"{path}{name}.")
+            yield from _unsent_defaults(inner, plain[name], live.get(name), f"{path}{name}.")
         elif inner not in (None, msgspec.UNSET) and name in live and to_plain(inner) != live[name]:
             yield f"{path}{name}"
 

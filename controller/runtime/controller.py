@@ -11,6 +11,7 @@ from math import inf
 from typing import Any, Generic, Protocol, TypeAlias, TypeVar, overload
 
 from quiesce.controller.cache.indexes import Strings
+from quiesce.controller.callbacks import check_callback, takes
 from quiesce.controller.errors import ConfigError
 from quiesce.controller.kinds.kind import Kind, KindLike
 from quiesce.controller.kinds.objects import AnyObject
@@ -19,12 +20,10 @@ from quiesce.controller.manifests.rbac import Rule
 from quiesce.controller.runtime.component import Component
 from quiesce.controller.runtime.context import Context
 from quiesce.controller.runtime.declarations import (
-    check_callback,
     check_handler,
     check_verbs,
     declared,
     kinds_in,
-    takes,
     verbs_in,
 )
 from quiesce.controller.runtime.lifespan_context import LifespanContext, SyncLifespanContext

@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
+from quiesce.controller.callbacks import takes
 from quiesce.controller.errors import ConfigError
 from quiesce.controller.kinds.kind import Kind, KindLike, as_kind
 from quiesce.controller.runtime.permissions import READ, WRITE
@@ -43,28 +44,9 @@ def check_verbs(verbs: Iterable[str]) -> None:
         raise ConfigError(f"in writes, {min(unknown)!r} is no verb: choose from {', '.join(_USUAL)}")
 
 
-def takes(function: Callable[..., Any], count: int) -> bool:
-    try:
-        inspect.signature(function).bind(*[None] * count)
-    except TypeError:
-        return False
-    except ValueError:  # one that is written in C may have no signature
-        pass
-    return True
-
-
 def check_handler(function: Callable[..., Any], subject: str, last: str) -> None:
     """For a function of an object and a context, which is called `last`."""
     if not takes(function, 2) or next(iter(inspect.signature(function).parameters)) == last:
         raise ConfigError(f"{subject} takes two arguments, the last {last}")
     if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
         raise ConfigError(f"{subject} is a generator, which never runs: remove its `yield`")
-
-
-def check_callback(function: Callable[..., Any] | None, subject: str, *arguments: str) -> None:
-    """For a function that is called on a watch event."""
-    if inspect.iscoroutinefunction(function):
-        raise ConfigError(f"{subject} is a plain def, not an async one")
-    if function is not None and not takes(function, len(arguments)):
-        count = "one argument" if len(arguments) == 1 else "two arguments"
-        raise ConfigError(f"{subject} takes {count}: pass a function of ({', '.join(arguments)})")

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import TypeAlias, TypeVar
 
+from quiesce.controller.callbacks import check_callback
 from quiesce.controller.kinds.objects import AnyObject
 
 T = TypeVar("T", bound=AnyObject)
@@ -28,4 +29,6 @@ def annotations_changed(old: AnyObject, new: AnyObject) -> bool:
 
 def any_of(*predicates: Predicate[T]) -> Predicate[T]:
     """A predicate that passes an update if one of these does."""
+    for predicate in predicates:
+        check_callback(predicate, "a predicate", "old", "new")
     return lambda old, new: any(predicate(old, new) for predicate in predicates)

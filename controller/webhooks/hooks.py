@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Generic, Literal, TypeAlias, TypeVar, overload
 
+from quiesce.controller.callbacks import check_callback
 from quiesce.controller.errors import ConfigError
 from quiesce.controller.kinds.builtin import CustomResourceDefinition
 from quiesce.controller.kinds.kind import Kind, KindLike, as_kind, is_cluster_scoped
@@ -11,7 +12,7 @@ from quiesce.controller.kinds.objects import AnyObject, Object
 from quiesce.controller.kinds.units import parse_duration
 from quiesce.controller.manifests.rbac import Rule
 from quiesce.controller.runtime.component import Component
-from quiesce.controller.runtime.declarations import check_callback, check_handler, declared, kinds_in
+from quiesce.controller.runtime.declarations import check_handler, declared, kinds_in
 from quiesce.controller.runtime.options import Flag, Options
 from quiesce.controller.webhooks.names import CONFIGURATIONS, Names
 from quiesce.controller.webhooks.review import Review, SyncReview

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 from msgspec import inspect
 
+from quiesce.controller.errors import InvalidObject
 from quiesce.controller.kinds.defaults import add_defaults
 from quiesce.controller.kinds.kind import Kind, versions_of
 from quiesce.controller.kinds.objects import Object, to_plain
@@ -22,6 +23,8 @@ def status_patch(
     generation: int,
 ) -> tuple[dict[str, Any], dict[str, Any] | None]:
     """The patch, and the live status as the caller's type sees it, to compare the patch with."""
+    if status and isinstance(status, list | tuple | Condition):
+        raise InvalidObject("a status is a dict or a Model: pass a list of conditions as `conditions=`")
     seen = live
     wanted: dict[str, Any] = to_plain(status or {})
     if wanted != status:  # it is typed, or may have typed parts

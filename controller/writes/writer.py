@@ -15,8 +15,9 @@ from quiesce.controller.api.pods import PodStreams
 from quiesce.controller.cache.reader import Reader
 from quiesce.controller.errors import Conflict, Forbidden, InvalidObject, NotFound, NotServed
 from quiesce.controller.kinds import wire
-from quiesce.controller.kinds.defaults import unsent_defaults
+from quiesce.controller.kinds.defaults import refuse_unsent_defaults
 from quiesce.controller.kinds.kind import as_object, kind_of, manifest_of
+from quiesce.controller.kinds.lossy import refuse_lossy_patch
 from quiesce.controller.kinds.objects import AnyObject, Object, PartialObject, Resource, to_plain
 from quiesce.controller.kinds.rebase import rebase, spelled_out
 from quiesce.controller.writes.apply import Apply
@@ -110,15 +111,13 @@ class Writer(msgspec.Struct, eq=False):
 
     async def patch(self, obj: AnyObject, patch: Patch, subresource: str, guard: bool, dry_run: bool) -> Any:
         changes, sender = to_plain(patch), self.sender
+        if not (is_plain := changes == patch):
+            refuse_lossy_patch(kind_of(obj), patch)
         if type(changes) is not dict:
             return await self._json_patch(obj, JsonPatch(changes), subresource, guard, dry_run)
         live = await sender.live(obj, isinstance(obj, PartialObject) and changes.keys() == {"metadata"})
-        # It may mean "set this default" or "leave this alone", and either guess can be wrong.
-        if changes != patch and (path := next(unsent_defaults(patch, changes, live.obj), None)):
-            raise InvalidObject(
-                f"a typed value in a patch leaves out its defaults, so {path} would not be set: "
-                "patch with a dict of the fields to change, or use update"
-            )
+        if not is_plain:
+            refuse_unsent_defaults(patch, changes, live.obj)
         if not changes_anything(
             changes,
             await self._patched(live, subresource),
@@ -216,6 +215,8 @@ class Writer(msgspec.Struct, eq=False):
         sender = self.sender
         live = await sender.live(obj)
         generation, held = live.metadata.get("generation", 0), live.obj.get("status")
+        if status is None and not conditions and obj.resource_version == live.version:
+            _refuse_edited_status(obj, live)
         patch, seen = status_patch(held, status, conditions, generation)
         if not changes_anything(
             patch, seen, sender.sets(live), ("status",), builtin=is_builtin(live.kind.api_version)
@@ -299,7 +300,7 @@ class Writer(msgspec.Struct, eq=False):
         """The whole object as `obj` asks for it. What `obj` cannot hold stays as it is."""
         if isinstance(obj, Resource):
             return rebase(live.obj, spelled_out(live.kind.decode(live.raw)), spelled_out(obj))  # type: ignore[no-any-return]
-        manifest, what = manifest_of(obj), f"{live.kind.kind} {obj.key}"
+        manifest, what = spelled_out(obj), f"{live.kind.kind} {obj.key}"
         if isinstance(obj, PartialObject):
             if extra := manifest.keys() - _HEAD:
                 raise InvalidObject(
@@ -336,6 +337,11 @@ class Writer(msgspec.Struct, eq=False):
             raise vanished(live.kind, obj.key)
         ours_alone = guard and after.version == wire.meta_of(reply).resource_version
         return self._result(live, after.raw, unguarded=None if ours_alone else changes)
+
+
+def _refuse_edited_status(obj: AnyObject, live: Live) -> None:
+    if manifest_of(obj).get("status") != manifest_of(live.kind.decode(live.raw)).get("status"):
+        raise InvalidObject("an edit of the object is not sent: write `set_status(obj, obj.status)`")
 
 
 def _require_pod(obj: AnyObject) -> AnyObject:

@@ -46,7 +46,7 @@ MISTAKES = {
     "a mapper takes one argument": WHOLE + "@c.watches(Secret)\ndef f(obj, ctx): pass\n",
     "`when` takes two arguments": controller('"c", Secret, when=lambda obj: True'),
     "`when` is a plain def": "async def f(old, new): pass\n" + controller('"c", Secret, when=f'),
-    "an Index takes a plain def": "async def f(obj): pass\nIndex(Secret, f)\n" + WHOLE,
+    "an Index is a plain def": "async def f(obj): pass\nIndex(Secret, f)\n" + WHOLE,
     "`partition_by` takes one argument": controller('"c", Secret, partition_by="spec.tenant"'),
     "cannot name a finalizer": WHOLE + 'c.finalize("clean up")\n',
     "name comes first": controller('Secret, "c"'),

@@ -1,6 +1,8 @@
 """A newcomer's mistake in a reconciler is an error that names it, and destroys nothing."""
 
 import asyncio
+import functools
+import math
 
 import pytest
 from structlog.testing import capture_logs
@@ -8,24 +10,30 @@ from structlog.testing import capture_logs
 from quiesce.controller import (
     ApiError,
     Condition,
+    ConfigError,
     ConfigMap,
     Controller,
     Deployment,
+    Index,
     InvalidObject,
     Kind,
     Model,
     Namespace,
     Object,
     ObjectMeta,
+    Pod,
     QuiesceError,
     Resource,
     Secret,
     TerminalError,
     Webhooks,
+    any_of,
     find_condition,
+    labels_changed,
+    manifest_of,
     resource,
 )
-from quiesce.controller.models import meta_v1
+from quiesce.controller.models import core_v1, meta_v1
 from quiesce.controller.runtime import stragglers
 from quiesce.controller.testing import eventually
 from tests.controller.support import config_map, outcomes, reconciling
@@ -195,6 +203,11 @@ def renamed(obj):
     return obj
 
 
+def annotated(obj, **annotations):
+    obj.annotations = annotations
+    return obj
+
+
 CALLS = {
     "status.ready_count": lambda obj, ctx: ctx.set_status(obj, {"ready_count": 1}),
     "status.zones.a[0].max_size": lambda obj, ctx: ctx.set_status(obj, {"zones": {"a": [{"max_size": 2}]}}),
@@ -207,6 +220,21 @@ CALLS = {
     "`labels=`": lambda obj, ctx: ctx.list(ConfigMap, "app=web"),
     "a copy of another object": lambda obj, ctx: ctx.apply(renamed(obj)),
     "is a key": lambda obj, ctx: ctx.get(Blunder, obj.key),
+    "set_status(obj, obj.status)": lambda obj, ctx: ctx.set_status(with_status(obj)),
+    "`conditions=`": lambda obj, ctx: ctx.set_status(obj, [Condition.of("A", True, "B")]),
+    "stringData.a is bytes": lambda obj, ctx: ctx.apply(Secret.new("a", stringData={"a": b"hunter2"})),
+    "data.b is bytes": lambda obj, ctx: ctx.create(
+        core_v1.ConfigMap(data={"b": b"hunter2"}, metadata=ObjectMeta(name="a"))
+    ),
+    "env.0.value is bytes": lambda obj, ctx: ctx.apply(
+        Pod.new("a", spec={"containers": [{"env": [core_v1.EnvVar(name="A", value=b"hunter2")]}]})
+    ),
+    "annotations.c is bytes": lambda obj, ctx: ctx.patch(obj, {"metadata": {"annotations": {"c": b"c"}}}),
+    "annotations.d is bytes": lambda obj, ctx: ctx.patch(
+        obj, [{"op": "add", "path": "/metadata/annotations", "value": {"d": b"d"}}]
+    ),
+    "annotations.e is bytes": lambda obj, ctx: ctx.update(annotated(Object(manifest_of(obj)), e=b"e")),
+    "spec.maxSize is nan": lambda obj, ctx: ctx.patch(obj, {"spec": {"maxSize": math.nan}}),
 }
 
 
@@ -238,6 +266,8 @@ async def test_a_typed_value_at_its_default_is_applied_and_is_refused_where_a_pa
     await grown()
     typed = Blunder(BlunderSpec(max_size=1), metadata=ObjectMeta(name="a", namespace=obj.namespace))
     assert (await cluster.client.apply(typed))["spec"] == {"maxSize": 1}
+    with pytest.raises(InvalidObject, match=r"spec\.maxSize"):
+        await cluster.client.patch(await grown(), {"spec": typed.spec})
     async with reconciling(cluster) as (ctx, manager):
         with pytest.raises(InvalidObject, match=r"spec\.maxSize"):
             await ctx.patch(await grown(), {"spec": typed.spec})
@@ -249,6 +279,56 @@ async def test_a_typed_value_at_its_default_is_applied_and_is_refused_where_a_pa
         for _ in range(2):
             await ctx.set_status(applied, {"zones": {"a": [typed.spec]}})
         assert "noop" not in outcomes(manager)
+
+
+async def test_bytes_are_written_where_a_kind_holds_bytes(cluster):
+    async with reconciling(cluster) as (ctx, _):
+        secret = await ctx.apply(Secret.new("a", data={"a": b"hi"}))
+        secret = await ctx.patch(secret, [{"op": "add", "path": "/data/b", "value": b"hi"}])
+        binary = await ctx.create(core_v1.ConfigMap(binary_data={"a": b"hi"}, metadata=ObjectMeta(name="a")))
+    assert (secret["data"], binary.binary_data) == ({"a": "aGk=", "b": "aGk="}, {"a": b"hi"})
+
+
+def forgetful(obj, _=None):
+    if obj.labels:
+        obj.labels.get("team")
+
+
+def test_a_callback_that_forgets_to_return_is_refused():
+    for define in (
+        lambda: Controller("c", Secret, when=forgetful),
+        lambda: Controller("c", Secret, when=any_of(labels_changed, forgetful)),
+        lambda: Controller("c", Secret, partition_by=forgetful),
+        lambda: Controller("c", Secret).watches(Pod)(forgetful),
+        lambda: Index(Secret, forgetful),
+    ):
+        with pytest.raises(ConfigError, match=r"forgetful.*`return`"):
+            define()
+
+
+def test_a_callback_that_may_return_something_is_taken():
+    def either(obj):
+        return obj.name or None
+
+    def sometimes(obj):
+        if obj.labels:
+            return obj.name
+
+    def chosen(obj):
+        return obj.name if obj.labels else None
+
+    def generated(obj):
+        yield obj.name
+
+    def unfinished(obj):
+        raise NotImplementedError
+
+    @functools.wraps(forgetful)
+    def wrapped(obj):
+        return obj.name
+
+    for function in (either, sometimes, chosen, generated, unfinished, wrapped, lambda _: None, str):
+        assert Index(Secret, function).values is function
 
 
 def test_a_path_may_go_through_a_list():

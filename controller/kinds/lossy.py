@@ -1,0 +1,51 @@
+"""Refuses values that JSON would turn into something else, and that the server would then take."""
+
+import math
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+import msgspec
+
+from quiesce.controller.errors import InvalidObject
+from quiesce.controller.kinds.kind import Kind
+from quiesce.controller.kinds.openapi import fields_of
+
+Steps: TypeAlias = tuple[str, ...]
+
+BINARY = {("v1", "Secret"): "data", ("v1", "ConfigMap"): "binaryData"}
+"""The only fields of bytes in the API groups that have no dot."""
+
+
+def refuse_lossy(kind: Kind[Any], value: Any, at: Steps = ()) -> None:
+    """`value` is an object of `kind`, a merge patch of one, or its part at these steps."""
+    plain = msgspec.to_builtins(value, builtin_types=(bytes, bytearray), enc_hook=fields_of)
+    for steps, leaf in _leaves(plain, at):
+        if isinstance(leaf, float) and not math.isfinite(leaf):
+            raise InvalidObject(f"{kind.kind}: {'.'.join(steps)} is {leaf}, which JSON cannot hold")
+        if isinstance(leaf, bytes | bytearray) and steps and _is_text(kind, steps[0]):
+            raise InvalidObject(
+                f"{kind.kind}: {'.'.join(steps)} is bytes, and would be stored as base64: `.decode()` it"
+            )
+
+
+def _is_text(kind: Kind[Any], field: str) -> bool:
+    """Whether it surely holds no bytes, at any depth."""
+    return field == "metadata" or ("." not in kind.group and field != BINARY.get(kind.gvk))
+
+
+def _leaves(value: Any, steps: Steps) -> Iterator[tuple[Steps, Any]]:
+    if isinstance(value, dict | list | tuple):
+        for step, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _leaves(inner, (*steps, str(step)))
+    else:
+        yield steps, value
+
+
+def refuse_lossy_patch(kind: Kind[Any], patch: Any) -> None:
+    """For a merge patch, or the operations of a JSON Patch."""
+    if not isinstance(patch, list | tuple):
+        refuse_lossy(kind, patch)
+        return
+    for each in patch:
+        if isinstance(each, dict):
+            refuse_lossy(kind, each.get("value"), tuple(str(each.get("path")).split("/")[1:]))
