@@ -18,7 +18,7 @@ _TIME = re.compile(rb'"\d{4}-\d\d-\d\d[T"]')
 
 def is_filled_in(default: object) -> bool:
     """Whether a CRD states this default. Empty ones it leaves out: absent already means that."""
-    return default not in (None, "", [], {}, (), msgspec.NODEFAULT, msgspec.UNSET)
+    return default not in (None, "", b"", [], {}, (), frozenset(), msgspec.NODEFAULT, msgspec.UNSET)
 
 
 def add_defaults(value: Any, plain: Any) -> None:

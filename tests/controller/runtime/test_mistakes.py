@@ -289,6 +289,22 @@ async def test_bytes_are_written_where_a_kind_holds_bytes(cluster):
     assert (secret["data"], binary.binary_data) == ({"a": "aGk=", "b": "aGk="}, {"a": b"hi"})
 
 
+class KeyringSpec(Model):
+    key: bytes = b""
+    holders: frozenset[str] = frozenset()
+
+
+@resource("mistakes.example.com/v1")
+class Keyring(Resource):
+    spec: KeyringSpec
+
+
+async def test_an_empty_default_of_any_type_is_left_out(cluster):
+    await cluster.install(Keyring)
+    keyring = Keyring(KeyringSpec(), metadata=ObjectMeta(name="a", namespace=cluster.namespace))
+    assert (await cluster.client.apply(keyring))["spec"] == {}
+
+
 def forgetful(obj, _=None):
     if obj.labels:
         obj.labels.get("team")
