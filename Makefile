@@ -10,7 +10,7 @@ demo: $(INSTALLED)
 	$(BIN)/quiesce demo $(ARGS)
 
 test: $(INSTALLED)
-	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest -n 3 --dist loadfile $(ARGS)
 
 test-current-etcd: build/etcd
 	$(CURRENT_ETCD) $(MAKE) test
