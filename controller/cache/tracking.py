@@ -5,7 +5,7 @@ object's key, a selector, an index value, or a topic of the user's own.
 """
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from typing import Protocol
+from typing import Any, Protocol
 
 import msgspec
 
@@ -38,13 +38,17 @@ class Tracker:
     __slots__ = ("listeners",)
 
     def __init__(self) -> None:
-        self.listeners: dict[Hashable, tuple[Listener] | set[Listener]] = {}
-        """By topic, and never empty. Most topics have one listener, and a tuple is a quarter of a set's size."""
+        self.listeners: dict[Hashable, Listener | set[Listener]] = {}
+        """By topic. Most topics have one listener, which stands alone: a set has at least two."""
 
     def notify(self, topic: Hashable = None, change: Change = UNKNOWN) -> None:
         """Run again the keys that track this topic."""
-        for listener in self.listeners.get(topic, ()):
-            listener.notify(change)
+        listeners = self.listeners.get(topic)
+        if isinstance(listeners, set):
+            for listener in listeners:
+                listener.notify(change)
+        elif listeners is not None:
+            listeners.notify(change)
 
     def is_tracked(self, topic: Hashable = None) -> bool:
         """Whether any key tracks this topic."""
@@ -58,23 +62,23 @@ class Tracker:
     def join(self, topic: Hashable, listener: Listener) -> bool:
         """Returns whether it is new to the topic."""
         listeners = self.listeners.get(topic)
-        if listeners is None:
-            self.listeners[topic] = (listener,)
-        elif listener in listeners:
-            return False
-        elif isinstance(listeners, set):
+        if isinstance(listeners, set):
+            is_new = listener not in listeners
             listeners.add(listener)
-        else:
-            self.listeners[topic] = {*listeners, listener}
+            return is_new
+        if listeners is listener:
+            return False
+        self.listeners[topic] = listener if listeners is None else {listeners, listener}
         return True
 
     def leave(self, topic: Hashable, listener: Listener) -> None:
-        listeners = self.listeners.get(topic, ())
-        if listener in listeners:
-            if isinstance(listeners, set) and len(listeners) > 1:
-                listeners.remove(listener)
-            else:
-                del self.listeners[topic]
+        listeners = self.listeners.get(topic)
+        if listeners is listener:
+            del self.listeners[topic]
+        elif isinstance(listeners, set):
+            listeners.discard(listener)
+            if len(listeners) == 1:
+                (self.listeners[topic],) = listeners
 
 
 class Reads:
@@ -94,7 +98,7 @@ class Reads:
         """
         self.feeds: dict[Hashable, Feed] | None = None
         self._wake = wake
-        self._subscriptions: list[tuple[Tracker, Hashable]] = []
+        self._subscriptions: list[Any] = []  # trackers and topics by turns: pairs took three times the room
 
     def notify(self, change: Change) -> None:
         if not change.key:
@@ -114,17 +118,17 @@ class Reads:
 
     def subscribe(self, tracker: Tracker, topic: Hashable) -> None:
         if tracker.join(topic, self):
-            self._subscriptions.append((tracker, topic))
+            self._subscriptions += tracker, topic
 
     def unsubscribe(self, heir: "Reads | None" = None) -> None:
-        for tracker, topic in self._subscriptions:
+        for tracker, topic in self._subscribed():
             tracker.leave(topic, self)
             if heir:
                 heir.subscribe(tracker, topic)
         self._subscriptions.clear()
 
     def topics(self) -> Iterator[tuple[Tracker, Hashable]]:
-        yield from self._subscriptions
+        yield from self._subscribed()
         yield from (each.topic for each in (self.feeds or {}).values())
 
     def feed(self, name: Hashable, tracker: Tracker, topic: Hashable) -> "Feed":
@@ -147,6 +151,9 @@ class Reads:
         self.unsubscribe()
         while self.feeds:
             self.feeds.popitem()[1].close()
+
+    def _subscribed(self) -> Iterator[tuple[Tracker, Hashable]]:
+        return zip(by_turns := iter(self._subscriptions), by_turns, strict=False)
 
 
 class Feed:

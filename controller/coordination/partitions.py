@@ -13,7 +13,7 @@ Assignment: TypeAlias = dict[str, dict[str, int]]
 """For each controller, each member's partitions."""
 
 
-@lru_cache(maxsize=4096)  # a busy key is asked about at each change and each run
+@lru_cache(maxsize=1024)  # a busy key is asked about at each change and each run
 def partition_of(text: str) -> int:
     """The same in every process and release: replicas of different versions must agree."""
     # Not a CRC: that is linear, so keys that look alike would clump.
