@@ -19,8 +19,10 @@ def takes(function: Callable[..., Any], count: int) -> bool:
     return True
 
 
-def check_callback(function: Callable[..., Any] | None, subject: str, *arguments: str) -> None:
-    """For a function that is called on a watch event, and for its result."""
+def check_callback(
+    function: Callable[..., Any] | None, subject: str, *arguments: str, needs_result: bool = True
+) -> None:
+    """For a function that is called on a watch event."""
     if function is None:
         return
     if inspect.iscoroutinefunction(function):
@@ -28,7 +30,7 @@ def check_callback(function: Callable[..., Any] | None, subject: str, *arguments
     if not takes(function, len(arguments)):
         count = "one argument" if len(arguments) == 1 else "two arguments"
         raise ConfigError(f"{subject} takes {count}: pass a function of ({', '.join(arguments)})")
-    if _returns_only_none(function):
+    if needs_result and _returns_only_none(function):
         raise ConfigError(f"{subject} is used for its result, but {function.__name__} has no `return` of one")
 
 

@@ -279,7 +279,8 @@ class Controller(Component, Generic[T]):
         check_callback(when, f"controller {self.name}: `when`", "old", "new")
 
         def register(mapper: Mapper[U]) -> Mapper[U]:
-            check_callback(mapper, f"controller {self.name}: a mapper", "obj")
+            # One that names no key may be there to observe changes.
+            check_callback(mapper, f"controller {self.name}: a mapper", "obj", needs_result=False)
             self.mappers.append(Watch(declared(kind), mapper, when))
             return mapper
 

@@ -130,8 +130,9 @@ def _mapper(note: Object) -> None:
     misbehave(note, "mapper")
 
 
-def _index(note: Object) -> None:
+def _index(note: Object) -> list[str]:
     misbehave(note, "index")
+    return []
 
 
 NOTES = Index(Note, _index)

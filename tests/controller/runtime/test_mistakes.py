@@ -316,7 +316,6 @@ def test_a_callback_that_forgets_to_return_is_refused():
         lambda: Controller("c", Secret, when=forgetful),
         lambda: Controller("c", Secret, when=any_of(labels_changed, forgetful)),
         lambda: Controller("c", Secret, partition_by=forgetful),
-        lambda: Controller("c", Secret).watches(Pod)(forgetful),
         lambda: Index(Secret, forgetful),
     ):
         with pytest.raises(ConfigError, match=r"forgetful.*`return`"):
