@@ -70,7 +70,6 @@ async def helper(ctx):
     await ctx.apply(Secret.new("child"), owned=True)
 
 
-@pytest.mark.filterwarnings("ignore:coroutine .* was never awaited")
 @pytest.mark.parametrize("call", [helper, lambda ctx: ctx.apply(Secret.new("child"), owned=True)])
 async def test_a_forgotten_await_prunes_nothing(cluster, call):
     controller, obj = Controller("c", Blunder, owns=[Secret], prune=True), await create(cluster)
