@@ -18,14 +18,34 @@ BINARY = {("v1", "Secret"): "data", ("v1", "ConfigMap"): "binaryData"}
 
 def refuse_lossy(kind: Kind[Any], value: Any, at: Steps = ()) -> None:
     """`value` is an object of `kind`, a merge patch of one, or its part at these steps."""
-    plain = msgspec.to_builtins(value, builtin_types=(bytes, bytearray), enc_hook=fields_of)
-    for steps, leaf in _leaves(plain, at):
+    for steps, leaf in _leaves(_with_bytes(value), at):
         if isinstance(leaf, float) and not math.isfinite(leaf):
             raise InvalidObject(f"{kind.kind}: {'.'.join(steps)} is {leaf}, which JSON cannot hold")
         if isinstance(leaf, bytes | bytearray) and steps and _is_text(kind, steps[0]):
             raise InvalidObject(
                 f"{kind.kind}: {'.'.join(steps)} is bytes, and would be stored as base64: `.decode()` it"
             )
+
+
+def refuse_lossy_object(kind: Kind[Any], obj: Any, manifest: dict[str, Any]) -> None:
+    """The same, but quicker: it passes over the fields that came through whole into `manifest`."""
+    for field, value in _with_bytes(obj).items():
+        if value != manifest.get(field) and field != BINARY.get(kind.gvk):
+            refuse_lossy(kind, value, (field,))
+
+
+def refuse_lossy_patch(kind: Kind[Any], patch: Any) -> None:
+    """For a merge patch, or the operations of a JSON Patch."""
+    if not isinstance(patch, list | tuple):
+        refuse_lossy(kind, patch)
+        return
+    for each in patch:
+        if isinstance(each, dict):
+            refuse_lossy(kind, each.get("value"), tuple(str(each.get("path")).split("/")[1:]))
+
+
+def _with_bytes(value: Any) -> Any:
+    return msgspec.to_builtins(value, builtin_types=(bytes, bytearray), enc_hook=fields_of)
 
 
 def _is_text(kind: Kind[Any], field: str) -> bool:
@@ -39,13 +59,3 @@ def _leaves(value: Any, steps: Steps) -> Iterator[tuple[Steps, Any]]:
             yield from _leaves(inner, (*steps, str(step)))
     else:
         yield steps, value
-
-
-def refuse_lossy_patch(kind: Kind[Any], patch: Any) -> None:
-    """For a merge patch, or the operations of a JSON Patch."""
-    if not isinstance(patch, list | tuple):
-        refuse_lossy(kind, patch)
-        return
-    for each in patch:
-        if isinstance(each, dict):
-            refuse_lossy(kind, each.get("value"), tuple(str(each.get("path")).split("/")[1:]))
