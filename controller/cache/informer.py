@@ -56,15 +56,17 @@ class Informer(Source):
         self.partial = kind.scope.metadata_only
         """Its readers get only metadata."""
         self._settings = settings or WatchSettings()
-        self.store = Store(self._settings.frugal)
+        self.by_key = Tracker()
+        self.store = Store(self._settings.frugal, self.by_key.listeners, self._tell_key_readers)
         self.contents: Mapping[str, bytes] = self.store.items
         """What readers get. That is the store's, unless content is fetched on demand."""
         self.watchers: dict[str, Watcher] = {}
         self.serving: set[str] = set()
         """The namespaces whose watchers can be read."""
         self.namespaced = False
-        self.by_key = Tracker()
-        self.queries = Queries(self.store.items, self.meta_of)
+        self.queries = Queries(
+            self.store.items, self.meta_of, partial(self.store.followers.insert, 0, self._tell_list_readers)
+        )
         self.on_restore: list[Callable[[], None]] = []
         """Called when the server's versions have gone back."""
         self._client = client
@@ -262,8 +264,6 @@ class Informer(Source):
             self.serving.add(namespace)
         elif watcher and not watcher.error:
             self._filling.add(namespace)
-        if self.serving and self._publish not in self.store.followers:
-            self.store.followers.insert(0, self._publish)  # not before, so that the first list pays nothing
         self._announce()
 
     def _announce(self) -> None:
@@ -277,14 +277,13 @@ class Informer(Source):
         for callback in self.on_restore:
             callback()
 
-    def _publish(self, key: str, held: Held | None, new: bytes | None) -> None:
-        is_tracked = key in self.by_key.listeners
-        if not (is_tracked or self.queries.in_use):
-            return
-        old = self.store.items.opened(key, held) if held and (new or self.queries.in_use) else None
-        if is_tracked:
-            self.by_key.notify(key, self.news(key, old, new))
-        if self.queries.in_use and (touched := self.queries.update(key, old, new)):
+    def _tell_key_readers(self, key: str, held: Held | None, new: bytes | None) -> None:
+        old = self.store.items.opened(key, held) if held and new else None
+        self.by_key.notify(key, self.news(key, old, new))
+
+    def _tell_list_readers(self, key: str, held: Held | None, new: bytes | None) -> None:
+        old = self.store.items.opened(key, held) if held else None
+        if touched := self.queries.update(key, old, new):
             change = self.news(key, old, new)
             for tracker, selector in touched:
                 tracker.notify(selector, change)

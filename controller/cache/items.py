@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from quiesce.controller.cache.packing import Packer
 
 HOT_BYTES = 1 << 17
-LARGE = 1 << 20
+LARGE = 1 << 21
 """What lay unpacked until then is packed too, and the rest of the store grows into its room."""
 SMALL = 512
 MANY = 1 << 16
@@ -60,7 +60,7 @@ class Items(Mapping[str, bytes]):
             return self._packer.open_block(held)[key]
         return held if isinstance(held, bytes) else self._packer.unpack(held)
 
-    def prepare(self, raws: dict[str, bytes], count: int) -> Mapping[str, Held]:
+    def prepare(self, raws: dict[str, bytes], count: int, blocks: bool = True) -> Mapping[str, Held]:
         """What to hold for some objects of a list, of which `count` have come before."""
         small = self._small if count < MANY else 0
         worth_it = {key: raw for key, raw in raws.items() if len(raw) >= small}
@@ -69,7 +69,7 @@ class Items(Mapping[str, bytes]):
             self.is_large = self._list_room < 0
         if not (self.is_large and worth_it):
             return raws
-        return raws | self._packer.pack(worth_it, self._base_of, blocks=True)
+        return raws | self._packer.pack(worth_it, self._base_of, blocks)
 
     def put(self, key: str, new: Held) -> None:
         old = self.held.get(key, b"")
@@ -85,6 +85,13 @@ class Items(Mapping[str, bytes]):
             self._changed_bytes += len(new)
             if self._changed_bytes > self._hot_bytes // 2:
                 self._cool()
+
+    def put_cold(self, raws: dict[str, bytes]) -> None:
+        """As `put` for each, in a large store. They are packed at once, for nobody is about to read them."""
+        olds = list(map(self.held.get, raws))
+        self.held.update(self.prepare(raws, len(self.held), blocks=False))
+        for key, old in zip(raws, olds, strict=True):
+            self._let_go(key, old)
 
     def remove(self, key: str) -> None:
         held = self.held.pop(key)
@@ -113,7 +120,7 @@ class Items(Mapping[str, bytes]):
         }
         held.update(self._packer.pack(raws, cold.__getitem__))
 
-    def _let_go(self, key: str, old: Held) -> None:
+    def _let_go(self, key: str, old: Held | None) -> None:
         self._read.pop(key, None)
         if type(old) is Block:  # quicker than `isinstance` to say no
             old.spare -= 1

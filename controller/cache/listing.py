@@ -31,8 +31,7 @@ class Listing:
         raws = list(map(bytes, objects))
         if self._required:
             raws = [raw for raw in raws if self._required in raw]
-        metas = [each.metadata for each in map(wire.identify, raws)]
-        keys = [f"{meta.namespace}/{meta.name}" if meta.namespace else meta.name for meta in metas]
+        keys, metas = wire.identify_all(raws)
         self.newest = max(self.newest, wire.newest(metas))
         if self._trusted:
             changed = {}

@@ -8,6 +8,12 @@ Base: TypeAlias = tuple[bytes, ...]
 """Frames, each the dictionary of the next: one for the kind's base, and two for a family's."""
 
 
+class Trained(tuple[bytes]):
+    """A base that is one whole zstd dictionary, with its own tables, and no frame."""
+
+    __slots__ = ()
+
+
 class Packed(msgspec.Struct, gc=False):
     base: Base
     data: bytes

@@ -11,18 +11,19 @@ long as anything is packed against it.
 A base does little for a bulky family, whose objects are mostly their own content. Its small ones are packed in
 blocks as they come in a list, which takes under half the time and less room. But a read opens the whole block,
 and a block keeps old versions until it is broken up. So changes go into no block: where they never end, that
-would take more time and more room.
+would take more time and more room. They get a trained base, which spares zstd from building tables for each.
 """
 
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import lru_cache
 
 import msgspec
 import zstandard
 
-from quiesce.controller.cache.packed import Base, Block, Held, Packed
+from quiesce.controller.cache.packed import Base, Block, Held, Packed, Trained
 
 MAX_BASE = 32 << 10
 """Of a larger object, only this much becomes a base."""
@@ -40,6 +41,11 @@ PIECE = 4000
 """A block is held in such pieces, to fill the holes that a list leaves in the heap. Whole, it took a tenth more."""
 REBASE_AFTER = 4
 """The waste at which a family takes a new base, in sizes of a base."""
+TRAIN_AFTER = 1000
+"""The objects that a bulky family packs before each training, which costs what it saves on a quarter as many."""
+SAMPLES = 16
+MAX_TRAINED = 2 << 10
+"""Of the samples, on average. Larger objects pack worse on a trained base."""
 FAMILY_BYTES = 200
 MAX_FAMILIES_BYTES = 2 << 20
 """Then all families are forgotten, for some will have gone. Those that live on find their bases again."""
@@ -47,6 +53,10 @@ _PARAMETERS = zstandard.ZstdCompressionParameters.from_level(
     1, source_size=MAX_BASE, min_match=7, hash_log=13
 )
 """Shorter matches are mostly chance ones within IDs, which cost time and save nothing."""
+_TRAINED_PARAMETERS = zstandard.ZstdCompressionParameters.from_level(
+    1, min_match=7, hash_log=10, window_log=10
+)
+"""zstd trusts a dictionary's tables only for a kilobyte at a time."""
 _HEADER = len(zstandard.FRAME_HEADER)
 _decode_block = msgspec.msgpack.Decoder(dict[str, bytes]).decode
 
@@ -56,8 +66,9 @@ class _Family(msgspec.Struct, gc=False):
     """The key of the first object that was met."""
     base: Base = ()
     least: int = sys.maxsize
-    """The smallest that siblings of the base have packed to, on average over a run."""
+    """The smallest that siblings of the base have packed to, on average over a run. More is waste."""
     waste: int = 0
+    since_training: int = 0
     resting: int = 0
     bulky: bool = False
 
@@ -83,8 +94,11 @@ class Packer:
             if family.resting > 0:
                 family.resting -= len(run)
                 continue
-            if blocks and family.bulky:
+            family.since_training += len(run)
+            if family.bulky and blocks:
                 packed |= self._in_blocks(family, run)
+            elif family.bulky and family.since_training > TRAIN_AFTER and len(run) >= SAMPLES:
+                self._train(family, list(run.values())[:SAMPLES])
             if run:
                 packed |= self._one_by_one(family, run)
         return packed
@@ -93,7 +107,8 @@ class Packer:
         frame = zstandard.FRAME_HEADER + packed.data
         if packed.base is not self._last_read:
             self._last_read, self._decompressor = packed.base, None
-            return self._plain_decompressor.decompress_content_dict_chain([*packed.base, frame])
+            if type(packed.base) is not Trained:
+                return self._plain_decompressor.decompress_content_dict_chain([*packed.base, frame])
         if not self._decompressor:  # a second of one family: more are likely to follow
             self._decompressor = zstandard.ZstdDecompressor(self._dictionary(packed.base))
         return self._decompressor.decompress(frame)
@@ -129,8 +144,9 @@ class Packer:
         frames = list(map(self._compressor(family.base).compress, raws))
         if siblings := frames[rebased:]:
             size = sum(map(len, siblings))
-            family.least = min(family.least, size // len(siblings))
-            family.waste += size - family.least * len(siblings)
+            if type(family.base) is not Trained:
+                family.least = min(family.least, size // len(siblings))
+            family.waste = max(0, family.waste + size - family.least * len(siblings))
             self._judge(family, len(siblings), size / sum(map(len, raws[rebased:])))
         return {
             key: Packed(family.base, frame[_HEADER:])
@@ -164,6 +180,18 @@ class Packer:
         family.least, family.waste = sys.maxsize, 0
         self._families_bytes += len(family.base[-1])
 
+    def _train(self, family: _Family, samples: list[bytes]) -> None:
+        """The new base lasts while it packs at most a tenth worse than the old one packs these."""
+        family.since_training, size = 0, sum(map(len, samples)) // len(samples)
+        if size > MAX_TRAINED or family is self._kind or type(family.base) is Trained:
+            return
+        with suppress(zstandard.ZstdError):  # they are too small
+            trained = zstandard.train_dictionary(2 * size, [*samples], k=size, d=8, f=12, level=1, steps=1)
+            packed = sum(map(len, map(self._compressor(family.base).compress, samples)))
+            family.base, family.waste = Trained([trained.as_bytes()]), 0
+            family.least = int(1.1 * packed / len(samples))
+            self._families_bytes += len(trained)
+
     def _new_family(self, name: str, first: str) -> _Family:
         if self._families_bytes > MAX_FAMILIES_BYTES:
             self._families, self._families_bytes = {}, 0
@@ -172,9 +200,12 @@ class Packer:
 
     def _new_compressor(self, base: Base) -> zstandard.ZstdCompressor:
         dictionary = self._dictionary(base) if base else None
-        return zstandard.ZstdCompressor(dict_data=dictionary, compression_params=_PARAMETERS)
+        parameters = _TRAINED_PARAMETERS if type(base) is Trained else _PARAMETERS
+        return zstandard.ZstdCompressor(dict_data=dictionary, compression_params=parameters)
 
     def _dictionary(self, base: Base) -> zstandard.ZstdCompressionDict:
+        if type(base) is Trained:
+            return zstandard.ZstdCompressionDict(base[0], zstandard.DICT_TYPE_FULLDICT)
         content = self._plain_decompressor.decompress_content_dict_chain(list(base))
         return zstandard.ZstdCompressionDict(content, zstandard.DICT_TYPE_RAWCONTENT)
 

@@ -29,13 +29,17 @@ class KeysByValue(dict[str, dict[str, None]]):
 
 
 class Queries:
+    """It need be told of no change until it calls `on_first_use`."""
+
     def __init__(
-        self, items: Mapping[str, bytes], meta_of: Callable[[bytes], wire.Meta] | None = None
+        self,
+        items: Mapping[str, bytes],
+        meta_of: Callable[[bytes], wire.Meta] | None = None,
+        on_first_use: Callable[[], None] | None = None,
     ) -> None:
         self.readers: dict[tuple[str, str, str], Tracker] = {}
         """Selectors by their namespace, and by one label and value that they require. Any may be empty."""
-        self.in_use = False
-        """Until then it need not be told of changes."""
+        self._on_first_use = on_first_use
         self._items = items
         self._meta_of = meta_of or wire.meta_of
         self._keys: dict[str, KeysByValue] = {}  # by label
@@ -98,7 +102,9 @@ class Queries:
 
     def _index(self, selector: Selector) -> None:
         """Index the labels that are new in it, in one pass over the store."""
-        self.in_use = True
+        if self._on_first_use:
+            self._on_first_use()
+            self._on_first_use = None
         asked = (each.key for each in selector.requirements if each.operator == "In")
         if new := {label: KeysByValue() for label in asked if label not in self._keys}:
             self._labelled = True

@@ -14,10 +14,10 @@ that is reconciled, or that a mapper, an index or a view is given; and in a stri
 
 import asyncio
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from quiesce.controller.api.client import Client
 from quiesce.controller.api.discovery import not_served

@@ -5,7 +5,7 @@ still on their way are then ignored. So the view of an object never moves back i
 """
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Mapping
 from typing import TypeAlias
 
 import msgspec
@@ -30,10 +30,19 @@ class _Ahead(msgspec.Struct, gc=False):
 
 
 class Store:
-    def __init__(self, frugal: bool = False) -> None:
+    """`on_tracked` is a follower of only those keys that are in `tracked` at the time."""
+
+    def __init__(
+        self,
+        frugal: bool = False,
+        tracked: Mapping[Hashable, object] | None = None,
+        on_tracked: Follower = lambda *_: None,
+    ) -> None:
         self.items = Items(frugal)
         self.followers: list[Follower] = []
         self.observers: list[Observer] = []
+        self._tracked = {} if tracked is None else tracked
+        self._on_tracked = on_tracked
         self._ahead: dict[str, _Ahead] = {}
 
     def watched(self, key: str, raw: bytes, version: str, deleted: bool) -> None:
@@ -50,6 +59,19 @@ class Store:
             if place == ahead.version and not deleted:
                 return  # the echo of our own write
         self._set(key, None if deleted else raw)
+
+    def watched_many(self, keys: list[str], raws: list[bytes], metas: list[wire.Identity]) -> None:
+        """As `watched`, for a run of events that delete nothing. What nobody is told of goes in all at once."""
+        unheeded = {}
+        if self.items.is_large and not (self.followers or self.observers):
+            unheeded = dict(zip(keys, raws, strict=True))
+            for key in [key for key in unheeded if key in self._tracked or key in self._ahead]:
+                del unheeded[key]
+            self.items.put_cold(unheeded)
+        if len(unheeded) < len(keys):
+            for key, raw, meta in zip(keys, raws, metas, strict=True):
+                if key not in unheeded:
+                    self.watched(key, raw, meta.resource_version, deleted=False)
 
     def written(self, key: str, raw: bytes | None, version: int, deleted_uid: str = "") -> None:
         """Take in what a write of ours did, before the watch reports it."""
@@ -75,7 +97,7 @@ class Store:
         for key in vanished:
             if key not in newer:
                 self._set(key, None)
-        if not (self.followers or self.observers or newer or self.items):
+        if not (self._tracked or self.followers or self.observers or newer or self.items):
             self.items.held = found  # a first list, which nobody can have read
             return
         for key, held in found.items():
@@ -112,6 +134,8 @@ class Store:
             return
         else:
             items.remove(key)
+        if key in self._tracked:
+            self._on_tracked(key, old or held, new)
         for follower in self.followers:
             follower(key, old or held, new)
         for observer in self.observers:

@@ -17,12 +17,13 @@ The list is the start of the watch where the server can do that (`streaming.py`)
 import time
 from collections.abc import Callable
 from contextlib import aclosing, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from enum import Enum, auto
 from typing import Any
 
 import anyio
 import anyio.lowlevel
+import msgspec
 
 from quiesce.controller import errors
 from quiesce.controller.api.client import Client
@@ -40,6 +41,9 @@ from quiesce.queues import Backoff
 
 WATCH_TIMEOUT = 90.0
 MAX_EVENT_BYTES = 64 << 20
+RUN = 12
+"""So many events at once go to the store together, if they only add and modify."""
+_PUTS = {"ADDED", "MODIFIED"}
 
 
 class State(Enum):
@@ -73,8 +77,7 @@ _TO_LIST = {
 }
 
 
-@dataclass(frozen=True)
-class WatchSettings:
+class WatchSettings(msgspec.Struct, frozen=True):
     timeout: float = WATCH_TIMEOUT
     """A quiet kind may get no bookmark, so the server is asked to end each watch before this."""
     idle: float | None = None
@@ -277,6 +280,13 @@ class Watcher:
 
     def _deliver(self, events: list[wire.WatchEvent]) -> None:
         store, required, transform = self._store, self._required, self._settings.transform
+        if len(events) >= RUN and not required and {each.type for each in events} <= _PUTS:
+            raws = [transform(bytes(each.object)) for each in events]
+            keys, metas = wire.identify_all(raws)
+            self.version = self.newest = metas[-1].resource_version
+            self._events.value += len(events)
+            store.watched_many(keys, raws, metas)
+            return
         for event in events:
             raw = bytes(event.object)
             if event.type == "ERROR":
@@ -325,7 +335,7 @@ def _whole_lines(partial: bytearray, chunk: bytes) -> bytes:
     end = chunk.rfind(b"\n") + 1
     lines = b""
     if end:
-        lines = bytes(partial) + chunk[:end]
+        lines = b"".join((partial, memoryview(chunk)[:end]))
         partial.clear()
     partial += chunk[end:]
     if len(partial) > MAX_EVENT_BYTES:

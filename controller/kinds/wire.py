@@ -107,6 +107,12 @@ def _shallow(data: bytes) -> bytes:
     return TOO_DEEP.join([*kept, data[start:]])
 
 
+def identify_all(raws: list[bytes]) -> tuple[list[str], list[Identity]]:
+    """The key of each, and what it is made of."""
+    metas = [each.metadata for each in map(identify, raws)]
+    return [f"{meta.namespace}/{meta.name}" if meta.namespace else meta.name for meta in metas], metas
+
+
 def meta_of(raw: bytes) -> Meta:
     return _describe(raw).metadata
 

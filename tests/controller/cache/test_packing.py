@@ -10,7 +10,7 @@ import pytest
 
 from quiesce.controller.cache import items, packing
 from quiesce.controller.cache.listing import Listing
-from quiesce.controller.cache.packed import Block, Packed
+from quiesce.controller.cache.packed import Block, Packed, Trained
 from quiesce.controller.cache.store import Store
 from quiesce.controller.kinds import wire
 from tests.controller.cache.pods import pod
@@ -116,6 +116,69 @@ def test_a_store_reads_as_a_plain_dict_and_tells_of_just_what_changed(seed, monk
         assert (store.items.get(key), key in store.items) == (model.get(key), key in model)
         assert len(store.items) == len(model) and told == model
     assert dict(store.items) == model
+
+
+def run_of(store, raws):
+    keys, metas = wire.identify_all(raws)
+    store.watched_many(keys, raws, metas)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_run_of_events_does_what_its_events_do_one_by_one(seed, monkeypatch):
+    rng = random.Random(seed)
+    monkeypatch.setattr(items, "HOT_BYTES", rng.choice([0, 20_000]))
+    monkeypatch.setattr(items, "LARGE", rng.choice([0, 20_000, 200_000]))
+    monkeypatch.setattr(packing, "TRAIN_AFTER", rng.choice([0, 100]))
+    tracked, told, sizes = {}, ([], []), rng.choice([[500], [10, 500, 500, 900], [300, 5000]])
+
+    def new_store(news):
+        def tell(key, old, new):
+            news.append((key, old and store.items.opened(key, old), new))
+
+        store = Store(seed % 5 == 0, tracked, tell)
+        store.listed(listing_of(store, first, 45).found, "", 1, time.monotonic())
+        return store
+
+    first = [bulky(rng, number, size=rng.choice(sizes)) for number in range(100)]
+    together, singly = stores = list(map(new_store, told))
+    for turn in range(1, 30):
+        tracked.clear()
+        tracked.update((f"n/bulky-{number}", None) for number in rng.sample(range(120), rng.choice([0, 10])))
+        raws = [bulky(rng, rng.randrange(120), 100 * turn + at, rng.choice(sizes)) for at in range(40)]
+        ours, gone = rng.choice(raws), rng.choice(first)
+        for store, news in zip(stores, told, strict=True):
+            store.watched(key_of(gone), gone, str(100 * turn - 1), deleted=True)
+            store.written(key_of(ours), ours, int(wire.meta_of(ours).resource_version))
+            if turn == 25:
+                store.observers.append(lambda *change, news=news: news.append(change))
+        run_of(together, raws)
+        for raw in raws:
+            singly.watched(key_of(raw), raw, wire.meta_of(raw).resource_version, deleted=False)
+        assert dict(together.items) == dict(singly.items) and told[0] == told[1]
+    assert told[0]
+
+
+@pytest.mark.parametrize("suits", [True, False])
+def test_a_trained_base_lasts_only_if_it_packs_about_as_well(little_is_hot, monkeypatch, suits):
+    def changed(train_after):
+        monkeypatch.setattr(packing, "TRAIN_AFTER", train_after)
+        rng, store = random.Random(0), Store()
+
+        def text(size):
+            return "".join(rng.choices("etaoinshrdlu cmfwyp:-", range(21, 0, -1), k=size))
+
+        shared = "" if suits else text(800)  # too far in for a trained base to find
+        for start in range(0, 3000, 20):
+            run_of(
+                store, [made(f"text-{n % 1000}", 1, text(1000) + shared) for n in range(start, start + 20)]
+            )
+        return store
+
+    monkeypatch.setattr(packing, "BULKY", 1 / 5)
+    store = changed(packing.TRAIN_AFTER)
+    trained = sum(type(each.base) is Trained for each in store.items.held.values())
+    assert trained == 1000 if suits else 0 < trained <= 60
+    assert held_bytes(store) < held_bytes(changed(1 << 30)) * 1.1
 
 
 def test_pods_stay_small_through_many_changes_and_a_relist_shares_what_did_not_change(little_is_hot):

@@ -13,6 +13,8 @@ from quiesce.controller import (
     Secret,
     Unreachable,
 )
+from quiesce.controller.cache import items
+from quiesce.controller.cache.items import Items
 from quiesce.controller.testing import eventually
 from quiesce.metrics import definitions as metrics
 from tests.controller.support import Widget, config_map, controller, reconciling, widget
@@ -51,6 +53,29 @@ async def test_a_get_runs_again_when_its_object_comes_changes_or_goes_and_not_ot
         await cluster.client.delete(made)
         await cluster.converged(manager)
     assert seen == [None, "1", "2", None]
+
+
+async def test_a_get_sees_its_object_change_within_a_burst_that_nobody_else_follows(cluster, monkeypatch):
+    async def read(ctx):
+        return (await ctx.get(ConfigMap, "map-7"))["data"]["v"]
+
+    def put_cold(self, raws, put=Items.put_cold):
+        cold.update(raws)
+        put(self, raws)
+
+    monkeypatch.setattr(items, "LARGE", -1)
+    monkeypatch.setattr(Items, "put_cold", put_cold)
+    proxy, (reader, seen), cold = await cluster.proxy(), recording(read), set()
+    await config_map(cluster, "map-7", v="old")
+    async with cluster.run(reader, kubeconfig=proxy.kubeconfig) as manager:
+        await cluster.converged(manager)
+        deliver = proxy.lag_watches("configmaps")
+        for number in range(100):
+            await config_map(cluster, f"map-{number}", v="new")
+        await config_map(cluster, "map-7", v="newest")
+        deliver()
+        await eventually(lambda: seen[-1] == "newest")
+    assert cold and f"{cluster.namespace}/map-7" not in cold
 
 
 async def test_a_list_follows_objects_into_and_out_of_its_selector(cluster):
