@@ -8,7 +8,6 @@ import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Annotated, Any, TypeAlias, TypeVar
 from urllib.parse import quote
@@ -75,12 +74,11 @@ class _GroupList(msgspec.Struct):
     groups: list[_Group]
 
 
-@dataclass
-class Catalog:
+class Catalog(msgspec.Struct):
     """Every served kind, once, in the version that the server prefers."""
 
-    resources: list[APIResource] = field(default_factory=list)
-    failures: dict[str, QuiesceError] = field(default_factory=dict)
+    resources: list[APIResource] = msgspec.field(default_factory=list)
+    failures: dict[str, QuiesceError] = msgspec.field(default_factory=dict)
     """The API versions that could not be read. Their kinds are missing from `resources`."""
 
 

@@ -121,14 +121,14 @@ class Reads:
             self._subscriptions += tracker, topic
 
     def unsubscribe(self, heir: "Reads | None" = None) -> None:
-        for tracker, topic in self._subscribed():
+        while self._subscriptions:
+            topic, tracker = self._subscriptions.pop(), self._subscriptions.pop()
             tracker.leave(topic, self)
             if heir:
                 heir.subscribe(tracker, topic)
-        self._subscriptions.clear()
 
     def topics(self) -> Iterator[tuple[Tracker, Hashable]]:
-        yield from self._subscribed()
+        yield from zip(self._subscriptions[::2], self._subscriptions[1::2], strict=True)
         yield from (each.topic for each in (self.feeds or {}).values())
 
     def feed(self, name: Hashable, tracker: Tracker, topic: Hashable) -> "Feed":
@@ -151,9 +151,6 @@ class Reads:
         self.unsubscribe()
         while self.feeds:
             self.feeds.popitem()[1].close()
-
-    def _subscribed(self) -> Iterator[tuple[Tracker, Hashable]]:
-        return zip(by_turns := iter(self._subscriptions), by_turns, strict=False)
 
 
 class Feed:

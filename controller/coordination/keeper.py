@@ -8,10 +8,10 @@ import asyncio
 import time
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
-from dataclasses import dataclass, field
 from typing import Any
 
 import anyio
+import msgspec
 
 from quiesce.controller.api.client import Client
 from quiesce.controller.cache.informer import Informer
@@ -27,21 +27,19 @@ from quiesce.controller.logs import log
 from quiesce.metrics import definitions as metrics
 
 
-@dataclass
-class Tenure:
+class Tenure(msgspec.Struct):
     """One unbroken spell as a member. Once it has lapsed it stays so, also when the replica has rejoined."""
 
     valid_until: float = 0.0
 
 
-@dataclass(frozen=True)
-class RingStatus:
+class RingStatus(msgspec.Struct, frozen=True):
     valid_until: float = 0.0
     leading_until: float = 0.0
     members: int = 0
     """Besides this one."""
     settled: bool = False
-    active: dict[str, int] = field(default_factory=dict)
+    active: dict[str, int] = msgspec.field(default_factory=dict)
     """For each controller that has been offered."""
     problem: str = ""
     """Why the Leases cannot be watched, or else written."""

@@ -7,8 +7,6 @@ Two facts carry the ring's safety, and neither compares clocks:
   was sent (`seen_until`). So a member counts as expired only if our watch was working all the while.
 """
 
-from dataclasses import dataclass
-
 import msgspec
 
 from quiesce.controller.coordination import records
@@ -18,8 +16,7 @@ from quiesce.controller.kinds import wire
 from quiesce.controller.kinds.objects import Object
 
 
-@dataclass
-class Member:
+class Member(msgspec.Struct):
     lease: Object
     record: MemberRecord
     observed: float

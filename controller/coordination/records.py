@@ -4,7 +4,6 @@ import math
 import re
 import socket
 import uuid
-from dataclasses import dataclass
 from hashlib import sha256
 from typing import Annotated
 
@@ -20,8 +19,7 @@ EVERYTHING = {"*": f"{ALL:x}"}
 """The claims of a member whose own are not known."""
 
 
-@dataclass(frozen=True)
-class Timing:
+class Timing(msgspec.Struct, frozen=True):
     """All waits follow from the lease duration: at 15 s, the deadline is 10 s and the retry period 2 s."""
 
     lease: float
@@ -48,8 +46,7 @@ class Contact(msgspec.Struct, frozen=True, omit_defaults=True):
     """As `namespace/name`, if it is one."""
 
 
-@dataclass(frozen=True)
-class Seat:
+class Seat(msgspec.Struct, frozen=True):
     """Where, and as who, a replica takes part."""
 
     namespace: str
@@ -83,8 +80,7 @@ class Subject(msgspec.Struct, frozen=True, omit_defaults=True):
         return self.selector, self.labels, self.fields
 
 
-@dataclass(frozen=True)
-class Offer:
+class Offer(msgspec.Struct, frozen=True):
     sharded: bool
     subject: Subject
 

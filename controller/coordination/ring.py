@@ -15,8 +15,9 @@ the send can still land that one write.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from enum import Enum, auto
+
+import msgspec
 
 from quiesce.controller.coordination import messages as m
 from quiesce.controller.coordination.election import Election
@@ -36,8 +37,7 @@ class Phase(Enum):
     LEFT = auto()
 
 
-@dataclass
-class Share:
+class Share(msgspec.Struct):
     """This replica's part of one controller, and of those that run beside it, as masks."""
 
     subject: Subject

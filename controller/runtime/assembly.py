@@ -1,9 +1,11 @@
 """Builds the running parts of one controller: its triggers, and a runner for each of its functions."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 from math import inf
 from typing import Any
+
+import msgspec
+from msgspec.structs import replace
 
 from quiesce.controller.cache.informer import Informer
 from quiesce.controller.runtime.companions import Accompanied, CompanionRunner, CompanionWork, DaemonRunner
@@ -17,8 +19,7 @@ from quiesce.controller.runtime.triggers import Triggers
 from quiesce.controller.runtime.work import RunnerSettings, Surroundings
 
 
-@dataclass
-class Assembly:
+class Assembly(msgspec.Struct):
     controller: Controller[Any]
     triggers: Triggers
     runners: list[Runner]

@@ -5,10 +5,11 @@ import re
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
-from dataclasses import dataclass
 from datetime import timedelta
 from math import inf
 from typing import Any, Generic, Protocol, TypeAlias, TypeVar, overload
+
+import msgspec
 
 from quiesce.controller.cache.indexes import Strings
 from quiesce.controller.callbacks import check_callback, takes
@@ -58,15 +59,13 @@ class _Registrar(Protocol[T]):
     def __call__(self, function: SyncReconciler[T], /) -> SyncReconciler[T]: ...
 
 
-@dataclass(frozen=True)
-class Watch:
+class Watch(msgspec.Struct, frozen=True):
     kind: Kind[Any]
     mapper: Mapper[Any]
     when: Predicate[Any] | None
 
 
-@dataclass(frozen=True)
-class Companion:
+class Companion(msgspec.Struct, frozen=True):
     """A timer or, if `every` is zero, a daemon."""
 
     name: str

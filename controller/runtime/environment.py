@@ -1,6 +1,6 @@
 """What all reconciles and reviews of a replica share."""
 
-from dataclasses import dataclass
+import msgspec
 
 from quiesce.controller.api.client import Client
 from quiesce.controller.cache.cache import Cache
@@ -12,8 +12,7 @@ from quiesce.controller.writes.events import Recorder
 from quiesce.metrics import Registry
 
 
-@dataclass(frozen=True)
-class Environment:
+class Environment(msgspec.Struct, frozen=True):
     options: Options
     flags: FlagValues
     identity: str

@@ -9,8 +9,9 @@ They are served from another thread than the controllers', so that a blocking ca
 import asyncio
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import TypeVar
+
+import msgspec
 
 from quiesce.controller.runtime.pages import Page
 from quiesce.controller.text import printable
@@ -21,8 +22,7 @@ PROBE_WAIT = 0.3
 """For the controllers' event loop. The kubelet allows 1 s."""
 
 
-@dataclass(frozen=True)
-class Check:
+class Check(msgspec.Struct, frozen=True):
     name: str
     problem: str = ""
     """Empty if all is well."""

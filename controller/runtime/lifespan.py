@@ -4,12 +4,12 @@ import inspect
 import time
 from collections.abc import Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
-from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import anyio
 import anyio.to_thread
+import msgspec
 from anyio.abc import TaskGroup, TaskStatus
 
 from quiesce.controller.errors import USER_ERRORS, ConfigError, describe, sole_cause
@@ -26,8 +26,7 @@ CHECK_EVERY = 2.0
 CHECK_WITHIN = 10.0
 
 
-@dataclass
-class _UserCheck:
+class _UserCheck(msgspec.Struct):
     name: str
     probe: Probe
     liveness: bool
@@ -35,7 +34,7 @@ class _UserCheck:
     passed: bool = False
     """At least once."""
     asked: float | None = None
-    scope: anyio.CancelScope = field(default_factory=anyio.CancelScope)
+    scope: anyio.CancelScope = msgspec.field(default_factory=anyio.CancelScope)
 
     def result(self) -> Check:
         if self.asked is not None and time.monotonic() > self.asked + CHECK_WITHIN:

@@ -10,7 +10,6 @@ import asyncio
 import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 from itertools import count
@@ -58,8 +57,7 @@ class _Managed(msgspec.Struct):
 _decode = msgspec.json.Decoder(_Managed).decode
 
 
-@dataclass
-class _Sign:
+class _Sign(msgspec.Struct):
     text: str
     lasts: float
     until: float

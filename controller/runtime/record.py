@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextvars import ContextVar
-from dataclasses import dataclass, field
 from math import inf
 from threading import Event
 from typing import Any, TypeAlias
@@ -21,20 +20,18 @@ from quiesce.metrics import Gauge, Registry
 Series: TypeAlias = tuple[Gauge, tuple[str, ...]]
 
 
-@dataclass(slots=True)
-class Failures:
+class Failures(msgspec.Struct):
     """A run of failed reconciles."""
 
     since: float
     count: int = 0
     unlogged: int = 0
     logged_at: float = -inf
-    logged: list[str] = field(default_factory=list)
+    logged: list[str] = msgspec.field(default_factory=list)
     """The errors logged since `logged_at`."""
 
 
-@dataclass(slots=True, eq=False)
-class KeyRecord:
+class KeyRecord(msgspec.Struct, eq=False):
     """It is dropped when the object is deleted or the key moves away. Most keys need few of its fields."""
 
     key: str

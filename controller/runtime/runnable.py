@@ -2,10 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Coroutine, Sequence
-from dataclasses import dataclass, field
 from typing import Any, Self
 
 import anyio
+import msgspec
 from anyio.abc import TaskStatus
 
 from quiesce.controller.runtime.component import Component
@@ -14,8 +14,7 @@ from quiesce.controller.runtime.health import Health
 from quiesce.controller.runtime.supervisor import Supervisor
 
 
-@dataclass(frozen=True)
-class Host:
+class Host(msgspec.Struct, frozen=True):
     """What a replica that has started hands to its runnables."""
 
     env: Environment
@@ -23,9 +22,9 @@ class Host:
     health: Health
     addresses: dict[str, str]
     """Where each listener was bound."""
-    caches_may_start: anyio.Event = field(default_factory=anyio.Event)
+    caches_may_start: anyio.Event = msgspec.field(default_factory=anyio.Event)
     """A cache that is older than the watch of the Leases would have to be listed again."""
-    shutdown_hooks: list[Callable[[], Coroutine[Any, Any, None]]] = field(default_factory=list)
+    shutdown_hooks: list[Callable[[], Coroutine[Any, Any, None]]] = msgspec.field(default_factory=list)
     """They get a moment after the hand-over, while the caches still run."""
 
 

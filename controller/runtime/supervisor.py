@@ -3,10 +3,10 @@
 import asyncio
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+import msgspec
 from anyio.abc import TaskGroup
 
 from quiesce.controller.coordination import messages as m
@@ -36,15 +36,14 @@ STUCK_AFTER = 30.0
 Inbox = asyncio.Queue[tuple[m.Action, Tenure]]
 
 
-@dataclass
-class _Group:
+class _Group(msgspec.Struct):
     """A controller and those that run beside it."""
 
     offer: Offer
-    members: list[Assembly] = field(default_factory=list)
+    members: list[Assembly] = msgspec.field(default_factory=list)
     active: int = 0
     draining: int = 0
-    tenure: Tenure = field(default_factory=Tenure)
+    tenure: Tenure = msgspec.field(default_factory=Tenure)
 
     @property
     def runners(self) -> list[Runner]:

@@ -1,8 +1,9 @@
 """What a runner is given."""
 
 from collections.abc import Awaitable, Callable, Iterable
-from dataclasses import dataclass, field
 from typing import Protocol
+
+import msgspec
 
 from quiesce.controller.runtime.record import Reconcile
 from quiesce.controller.runtime.results import Result
@@ -31,8 +32,7 @@ class Work(Protocol):
     def reconcile(self, reconcile: Reconcile) -> Awaitable[Result]: ...
 
 
-@dataclass(frozen=True)
-class RunnerSettings:
+class RunnerSettings(msgspec.Struct, frozen=True):
     name: str
     kind: str
     """The reconciled one, as `Kind.group`."""
@@ -42,8 +42,7 @@ class RunnerSettings:
     keep_reads: bool = False
 
 
-@dataclass(frozen=True)
-class Surroundings:
+class Surroundings(msgspec.Struct, frozen=True):
     """What a runner shares with others."""
 
     registry: Registry
@@ -51,5 +50,5 @@ class Surroundings:
     chains: runaway.Chains
     drained: Callable[[], None]
     """Called when a reconcile ends in a partition that has been released."""
-    clock: Clock = field(default_factory=Clock)
-    history: History = field(default_factory=History)
+    clock: Clock = msgspec.field(default_factory=Clock)
+    history: History = msgspec.field(default_factory=History)

@@ -8,11 +8,11 @@ minutes: a converged controller that announces itself on each pass stays quiet.
 import asyncio
 import time
 from collections import OrderedDict
-from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any, TypeAlias
 
 import anyio
+import msgspec
 
 from quiesce.controller.api.client import Client
 from quiesce.controller.errors import Conflict
@@ -34,8 +34,7 @@ REPEAT_AFTER = 300.0
 _Lane: TypeAlias = asyncio.Queue[tuple[Object, WriteCounter, int]]
 
 
-@dataclass(slots=True)
-class _Sent:
+class _Sent(msgspec.Struct):
     at: float
     repeats: int = 0
 

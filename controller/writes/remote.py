@@ -5,8 +5,9 @@ That cluster's garbage collector would not find the owner, and would delete the 
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from quiesce.controller.cache.cache import Cache
 from quiesce.controller.cache.reader import Reader

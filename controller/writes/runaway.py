@@ -11,8 +11,9 @@ Any other that was led to by news pays some of the debt off, and so does time. P
 """
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
+
+import msgspec
 
 from quiesce.controller.cache.tracking import Change
 from quiesce.controller.kinds import wire
@@ -69,12 +70,11 @@ class Chains:
             self._older, self._lengths = self._lengths, {}
 
 
-@dataclass(slots=True)
-class _Written:
+class _Written(msgspec.Struct):
     at: float
     turn: int
     verb: str
-    values: dict[tuple[str | int, ...], int] = field(default_factory=dict)
+    values: dict[tuple[str | int, ...], int] = msgspec.field(default_factory=dict)
     """A digest of what was put at each path."""
 
 

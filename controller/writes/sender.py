@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from itertools import islice
 from types import SimpleNamespace
 from typing import Any, Literal, final
@@ -34,8 +33,7 @@ _EFFECTS = {name: Kind("v1", f"Pod/{name}") for name in ("exec", "portforward")}
 """What the streams that may change something are counted as."""
 
 
-@dataclass(frozen=True)
-class Author:
+class Author(msgspec.Struct, frozen=True):
     """What all writes of one controller share."""
 
     name: str
