@@ -7,8 +7,9 @@ prometheus-client sees the cells only when somebody scrapes.
 from array import array
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import accumulate
+from math import inf, nan
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 if TYPE_CHECKING:
@@ -45,13 +46,20 @@ class Distribution:
 S = TypeVar("S")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Metric(Generic[S]):
-    """A definition, which holds no values: each `Registry` keeps its own series of it."""
+    """A definition, which holds no values: each `Registry` keeps its own series of it. Equal ones share those."""
 
     name: str
-    help: str
+    help: str = field(compare=False)
     labels: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if not (self.name and isinstance(self.name, str) and isinstance(self.help, str)):
+            raise ValueError("a metric takes a name and then a line of help, and its labels after those")
+        object.__setattr__(
+            self, "labels", (self.labels,) if isinstance(self.labels, str) else tuple(self.labels)
+        )
 
 
 class Counter(Metric[Value]):
@@ -62,11 +70,15 @@ class Gauge(Metric[Value]):
     """A value that may go up and down."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Histogram(Metric[Distribution]):
     """Counts observations under each of the upper bounds in `buckets`."""
 
     buckets: tuple[float, ...] = ()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "buckets", tuple(sorted(set(self.buckets) - {inf})))
 
 
 class Registry:
@@ -78,7 +90,7 @@ class Registry:
 
     def series(self, metric: Metric[S], *labels: str) -> S:
         """Return the cell for these label values, starting it at zero if it is new."""
-        cells: dict[tuple[str, ...], S] = self._series.setdefault(metric, {})
+        cells: dict[tuple[str, ...], S] = self._series.get(metric) or self._add(metric)
         if labels not in cells and len(cells) >= MAX_SERIES:
             labels = ("other",) * len(labels)
         if labels not in cells:
@@ -133,8 +145,15 @@ class Registry:
                 new = core.CounterMetricFamily if isinstance(metric, Counter) else core.GaugeMetricFamily
                 family = new(metric.name, metric.help, labels=metric.labels)
                 for labels, cell in cells.items():
-                    family.add_metric(labels, cell.value)
+                    family.add_metric(labels, _number(cell.value))
                 yield family
+
+    def _add(self, metric: Metric[S]) -> dict[tuple[str, ...], S]:
+        if any(each.name == metric.name and each != metric for each in self._series.copy()):
+            raise ValueError(
+                f"{metric.name} is defined twice, with other labels, buckets or type: rename one"
+            )
+        return self._series.setdefault(metric, {})
 
     def _matching(self, metric: Metric[S], labels: dict[str, str]) -> dict[tuple[str, ...], S]:
         wanted = [(metric.labels.index(name), value) for name, value in labels.items()]
@@ -144,6 +163,14 @@ class Registry:
     def _sample(self) -> None:
         for sampler in self._samplers:
             sampler()
+
+
+def _number(value: Any) -> float:
+    """What is no number would break every scrape."""
+    try:
+        return float(value)
+    except (TypeError, ValueError, OverflowError):
+        return nan
 
 
 def _label_text(label: object) -> str:

@@ -1,3 +1,6 @@
+import math
+
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from quiesce.metrics import Counter, Gauge, Histogram, Registry
@@ -43,3 +46,47 @@ def test_no_label_breaks_a_scrape():
     for label in ("\udc80", 7, None):
         registry.series(named, label).value = 1
     assert registry.render().decode().count("named{") == 3
+
+
+def own(registry):
+    return [each[:3] for each in samples(registry) if not each.name.startswith("process_")]
+
+
+def test_a_metric_that_is_defined_again_is_the_same_metric():
+    registry = Registry()
+    for labels in (("kind",), ["kind"], "kind"):
+        registry.series(Counter("runs_total", "Runs.", labels), "a").value += 1
+    assert own(registry) == [("runs_total", {"kind": "a"}, 3)]
+
+
+@pytest.mark.parametrize("other", [Gauge("runs_total", "Runs."), Counter("runs_total", "Runs.", ("kind",))])
+def test_two_metrics_cannot_share_a_name(other):
+    registry = Registry()
+    registry.series(Counter("runs_total", "Runs."))
+    with pytest.raises(ValueError, match="runs_total is defined twice"):
+        registry.series(other, *other.labels)
+    assert own(registry) == [("runs_total", {}, 0)]
+
+
+@pytest.mark.parametrize("arguments", [("", "Runs."), ("runs", ("kind",))])
+def test_a_definition_that_would_break_every_scrape_is_refused(arguments):
+    with pytest.raises(ValueError, match="a name and then a line of help"):
+        Counter(*arguments)
+
+
+@pytest.mark.parametrize("value", [None, "3Gi", pytest.param(10**400, id="huge")])
+def test_a_value_that_is_no_number_spoils_only_its_own_series(value):
+    registry, size = Registry(), Gauge("size", "Bytes.", ("disk",))
+    registry.series(size, "a").value, registry.series(size, "b").value = value, 2
+    (_, _, spoilt), good = own(registry)
+    assert math.isnan(spoilt) and good == ("size", {"disk": "b"}, 2)
+
+
+def test_buckets_may_come_in_any_order_and_with_infinity():
+    registry = Registry()
+    registry.series(Histogram("wait", "Seconds.", buckets=[5, math.inf, 1, 5])).observe(2)
+    assert [(labels["le"], count) for _, labels, count in own(registry)[:-2]] == [
+        ("1", 0),
+        ("5", 1),
+        ("+Inf", 1),
+    ]
