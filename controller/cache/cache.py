@@ -167,7 +167,8 @@ class Cache:
             name = informer.kind.group_kind
             seen = (wire.ordinal(watcher.newest) for watcher in informer.watchers.values())
             versions[name] = max(versions.get(name, 0), *seen, 0)
-        return versions
+        # They go into a Lease, and a kind that is not served may have any name that an object gives it.
+        return {name: version for name, version in versions.items() if version}
 
     def start_over(self) -> None:
         """Forget every version and list everything again, because etcd has been restored."""

@@ -6,14 +6,17 @@ import random
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
+from structlog.testing import capture_logs
 
-from quiesce.controller import ConfigMap, Lease
+from quiesce.controller import ConfigMap, Kind, Lease, NotServed
 from quiesce.controller.coordination.partitions import PARTITIONS
 from quiesce.controller.testing import eventually
-from tests.controller.support import config_map
+from quiesce.metrics.definitions import PARTITIONS_OWNED
+from tests.controller.support import config_map, controller
 
 WITNESS = Path(__file__).with_name("witness.py")
 KEYS = [f"key-{number}" for number in range(60)]
@@ -125,3 +128,21 @@ async def test_a_frozen_replica_handles_nothing_that_it_lost(cluster, spawn):
     await converged(cluster, frozen, other)
     assert (await frozen.metrics()).total("quiesce_writes_total", outcome="changed") == changed
     assert cluster.audit.writes(mark) == []
+
+
+async def test_a_kind_that_an_object_makes_up_does_not_spoil_the_hand_off(cluster):
+    async def reconcile(obj, ctx):
+        with suppress(NotServed):
+            await ctx.list(Kind("v1", obj["data"]["kind"]))
+
+    def owned(manager):
+        return manager.registry.total(PARTITIONS_OWNED)
+
+    reader = controller(reconcile, ConfigMap)
+    await config_map(cluster, "a", kind="X" * 300_000)  # more than a Lease's annotations may hold
+    with capture_logs() as logs:
+        async with cluster.run(reader) as first:
+            await eventually(lambda: any(each["event"].startswith("cannot watch") for each in logs))
+            async with cluster.run(reader) as second:
+                await eventually(lambda: owned(first) == owned(second) == PARTITIONS // 2)
+    assert not [each for each in logs if "too long" in str(each.get("error")).lower()]
