@@ -24,6 +24,8 @@ from quiesce.controller.runtime.supervisor import Supervisor
 from quiesce.controller.runtime.why.history import wall_time
 from quiesce.controller.runtime.why.reports import KeyReport, State, path_of
 
+_NEVER = 1e11
+"""Seconds. Not much later, a date cannot be written."""
 MAX_RUNS = 50
 MAX_DEPENDENCIES = 50
 LOOP_WAIT = 5.0
@@ -71,7 +73,7 @@ def _explain(env: Environment, assembly: Assembly, runner: Runner, key: str) -> 
     record, due = runner.record(key), runner.due(key)
     report = KeyReport(runner.name, env.identity, _state(runner, key, record, due))
     report.runs = env.history.runs(runner.name, key, MAX_RUNS)
-    if due and report.state in ("idle", "slowed", "backing off", "failed"):
+    if due and due < _NEVER and report.state in ("idle", "slowed", "backing off", "failed"):
         report.until = wall_time(due)
     if report.state == "unknown" and runner is assembly.runners[0]:
         report.detail = _why_unknown(assembly, key)

@@ -240,3 +240,14 @@ async def test_the_command_follows_until_it_is_stopped(cluster):
             process.terminate()
             await process.communicate()
     assert process.returncode == 0
+
+
+async def test_a_key_that_asks_to_run_at_the_end_of_time_is_idle(cluster, why):
+    async def reconcile(obj, ctx):
+        return Requeue(after=float("inf"))
+
+    await widget(cluster)
+    async with cluster.run(controller(reconcile)) as manager:
+        await cluster.converged(manager)
+        (report,) = (await why(WIDGET))["controllers"]
+    assert report["state"] == "idle" and not report.get("until")
