@@ -207,7 +207,7 @@ class Client:
         """The object as it is now, or `None` if the server says that there is none."""
         kind = as_kind(kind)
         try:
-            return kind.decode((await self.call("GET", kind, namespace, name))[1])
+            return kind.decode((await self.call("GET", kind, namespace, name or ""))[1])  # `None` would list
         except NotFound:
             return None
 

@@ -2,22 +2,25 @@
 
 from bisect import bisect_left, insort
 from collections.abc import Callable, Hashable, Iterable
-from typing import Any, Generic, Protocol, TypeAlias, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from quiesce.controller.cache.tracking import Change, Tracker
 from quiesce.controller.callbacks import check_callback
 from quiesce.controller.errors import InvalidObject
 from quiesce.controller.kinds.kind import Kind, KindLike, as_kind
 from quiesce.controller.kinds.objects import AnyObject
+from quiesce.controller.text import Strings, strings
 
 T = TypeVar("T", bound=AnyObject)
 T_contra = TypeVar("T_contra", bound=AnyObject, contravariant=True)
 
-Strings: TypeAlias = Iterable[str] | str | None
 
-
-def strings(result: Strings) -> tuple[str, ...]:
-    return (result,) if isinstance(result, str) else tuple(result or ())
+def require_text(value: object) -> None:
+    """Or 80 would never find "80"."""
+    if not (value is None or isinstance(value, str)):
+        raise InvalidObject(
+            f"an index files and finds by text, not by {type(value).__name__}: use str() or key_of()"
+        )
 
 
 class Index(Generic[T]):
@@ -60,6 +63,8 @@ class Postings:
         new = () if obj is None else tuple(set(strings(self._index.values(obj))))
         if new == self.values.get(key, ()):
             return
+        for value in new:
+            require_text(value)
         for value in self.values.pop(key, ()):
             keys = self.keys[value]
             del keys[bisect_left(keys, key)]

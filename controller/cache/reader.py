@@ -10,7 +10,7 @@ from typing import Any, Generic, TypeVar, cast
 from quiesce.controller.api.discovery import APIResource
 from quiesce.controller.cache.cache import Cache
 from quiesce.controller.cache.discovered import Discovered
-from quiesce.controller.cache.indexes import Derived, Index, MetadataIndex, Postings, View
+from quiesce.controller.cache.indexes import Derived, Index, MetadataIndex, Postings, View, require_text
 from quiesce.controller.cache.informer import Informer
 from quiesce.controller.cache.remote import ServerVersion
 from quiesce.controller.cache.secrets import SecretInformer
@@ -21,6 +21,7 @@ from quiesce.controller.kinds import wire
 from quiesce.controller.kinds.kind import Kind, KindLike, as_kind, kind_of
 from quiesce.controller.kinds.objects import AnyObject
 from quiesce.controller.kinds.selectors import EVERYTHING, Labels, Selector, as_selector
+from quiesce.controller.text import strings
 
 T = TypeVar("T", bound=AnyObject)
 V = TypeVar("V", bound=View[Any])
@@ -65,6 +66,8 @@ class Reader:
         raw = await self.stored(informer, key)
         found = self.found.setdefault(kind.group_kind, set())
         if raw is None:
+            if not isinstance(name, str | int | None):
+                raise InvalidObject(f"a name is text, not {type(name).__name__}")
             if name in informer.store.items.held and name.startswith(f"{namespace}/"):
                 raise InvalidObject(f"{name!r} is a key, and no name: pass `*split_key(key)`")
             found.discard(key)
@@ -155,7 +158,7 @@ class Reader:
         derived = informer.derive((factory, kind.model), kind, factory)
         if track is True:
             self.reads.subscribe(informer.queries.tracker("", EVERYTHING), EVERYTHING)
-        for key in () if isinstance(track, bool) else track:
+        for key in () if isinstance(track, bool) else strings(track):
             self.reads.subscribe(informer.by_key, key)
         self._check(derived, skip_invalid)
         return cast(V, derived.view)
@@ -221,6 +224,7 @@ class Reader:
     async def _indexed(
         self, index: Index[Any], value: str, topic: Hashable, skip_invalid: bool
     ) -> tuple[Informer, Callable[[], builtins.list[str]]]:
+        require_text(value)
         informer = await self.informer(index.kind, on_demand=isinstance(index, MetadataIndex))
         derived = informer.derive(index, index.kind, lambda: Postings(index))
         self.reads.subscribe(derived.readers, topic)

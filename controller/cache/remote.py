@@ -19,7 +19,8 @@ from quiesce.controller.cache.headroom import Headroom
 from quiesce.controller.cache.informer import Informer
 from quiesce.controller.cache.source import Source
 from quiesce.controller.cache.watcher import WatchSettings
-from quiesce.controller.errors import Unreachable
+from quiesce.controller.errors import ConfigError, Unreachable
+from quiesce.controller.text import strings
 from quiesce.metrics import Registry
 
 VERSION_POLL = 30.0
@@ -82,7 +83,9 @@ class Remotes:
 
     async def open(self, kubeconfig: bytes | Path, namespaces: Sequence[str] = ()) -> Cache:
         """Raises `ConfigError` for a kubeconfig that is malformed or unsafe. Nothing is sent yet."""
-        watched = sorted({namespaces} if isinstance(namespaces, str) else set(namespaces))
+        if isinstance(kubeconfig, str):  # its content and its path are trusted differently
+            raise ConfigError("a kubeconfig is its content in bytes, or a Path")
+        watched = sorted(set(strings(namespaces)))
         name = (kubeconfig if isinstance(kubeconfig, Path) else sha256(kubeconfig).digest(), *watched)
         if name not in self.caches:
             credentials = (

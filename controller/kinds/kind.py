@@ -14,6 +14,7 @@ from quiesce.controller.kinds.foreign import refuse_pydantic
 from quiesce.controller.kinds.objects import AnyObject, Object, PartialObject, Resource, secret_repr, to_plain
 from quiesce.controller.kinds.openapi import OpenApiModel, gvk_of
 from quiesce.controller.kinds.selectors import EVERYTHING, Labels, Selector, as_selector
+from quiesce.controller.text import strings
 
 T = TypeVar("T", bound=AnyObject)
 R = TypeVar("R", bound=Resource)
@@ -117,6 +118,10 @@ class Kind(Generic[T]):
 
     def where(self, *, labels: Labels = None, fields: str = "", namespace: str = "") -> "Kind[T]":
         """Watch and cache only the matching objects. To a reader of this kind, the others are absent."""
+        if namespace and not isinstance(namespace, str):
+            raise ConfigError(
+                f"a kind is narrowed to one namespace, by its name: this is a {type(namespace).__name__}"
+            )
         scope = replace(
             self.scope,
             labels=Selector(self.scope.labels.requirements + as_selector(labels).requirements),
@@ -254,14 +259,14 @@ def resource(
             declared,
             namespaced,
             storage,
-            short_names,
-            categories,
+            strings(short_names),
+            strings(categories),
             columns or {},
             labels or {},
             deprecated,
             crd,
             scale,
-            tuple(selectable_fields),
+            strings(selectable_fields),
             tuple(rules),
         )
         if declared.gvk == ("v1", "Secret"):

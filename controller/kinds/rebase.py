@@ -10,7 +10,7 @@ from typing import Any
 
 from quiesce.controller.kinds.defaults import add_defaults
 from quiesce.controller.kinds.kind import kind_of, manifest_of
-from quiesce.controller.kinds.lossy import BINARY, refuse_lossy_object
+from quiesce.controller.kinds.lossy import refuse_lossy_object
 from quiesce.controller.kinds.objects import Resource
 from quiesce.controller.kinds.openapi import OpenApiModel
 from quiesce.controller.kinds.wire import encode
@@ -23,9 +23,7 @@ def spelled_out(obj: dict[str, Any] | Resource | OpenApiModel) -> dict[str, Any]
     """`obj` in plain JSON types, with the defaults that its CRD would fill in."""
     manifest = manifest_of(obj)
     if manifest != obj:  # it is typed, or may have typed parts
-        kind = kind_of(obj)
-        if isinstance(obj, dict) or kind.gvk in BINARY:  # walking every typed object would be slow
-            refuse_lossy_object(kind, obj, manifest)
+        refuse_lossy_object(kind_of(obj), obj, manifest)
         add_defaults(obj, manifest)
     return manifest
 

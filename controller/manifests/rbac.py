@@ -8,6 +8,7 @@ from typing import Any
 from quiesce.controller.kinds.builtin import ServiceAccount
 from quiesce.controller.kinds.kind import Kind
 from quiesce.controller.kinds.objects import Object
+from quiesce.controller.text import strings
 
 _RBAC = "rbac.authorization.k8s.io"
 
@@ -23,6 +24,10 @@ class Rule:
     cluster_scoped: bool = False
     own_namespace: bool = False
     """Needed only in the namespace where the replicas run."""
+
+    def __post_init__(self) -> None:
+        for name in ("verbs", "names"):
+            object.__setattr__(self, name, strings(getattr(self, name)))
 
 
 def grants(rules: Iterable[Rule], account: str, home: str, namespaces: Sequence[str]) -> list[Object]:

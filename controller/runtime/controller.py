@@ -11,7 +11,6 @@ from typing import Any, Generic, Protocol, TypeAlias, TypeVar, overload
 
 import msgspec
 
-from quiesce.controller.cache.indexes import Strings
 from quiesce.controller.callbacks import check_callback, takes
 from quiesce.controller.errors import ConfigError
 from quiesce.controller.kinds.kind import Kind, KindLike
@@ -34,6 +33,7 @@ from quiesce.controller.runtime.predicates import Predicate
 from quiesce.controller.runtime.results import Result
 from quiesce.controller.runtime.rivals import SIGNS, Rival
 from quiesce.controller.runtime.sync_context import SyncContext
+from quiesce.controller.text import Strings, strings
 from quiesce.controller.writes.compare import parse_paths
 
 T = TypeVar("T", bound=AnyObject)
@@ -147,6 +147,8 @@ class Controller(Component, Generic[T]):
         self.reads = kinds_in("reads", reads)
         self.owns = kinds_in("owns", owns)
         self.writes = dict.fromkeys(self.owns, WRITE) | verbs_in(writes)
+        if prune and not isinstance(prune, int):
+            raise ConfigError(f"controller {name}: `prune` is True or False, and covers every kind in `owns`")
         if prune and not self.owns:
             raise ConfigError(f"controller {name}: name the kinds to prune in `owns`")
         if prune and keep_reads:
@@ -156,7 +158,7 @@ class Controller(Component, Generic[T]):
         self.prune = prune
         self.optional = {each.gvk for each in kinds_in("optional", optional)}
         self.when = when
-        self.sets = parse_paths([sets] if isinstance(sets, str) else sets)
+        self.sets = parse_paths(strings(sets))
         self.workers = workers
         self.timeout = timeout
         self.resync = resync

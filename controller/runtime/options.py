@@ -9,6 +9,7 @@ from typing import Any, Generic, Self, TypeVar, cast
 from quiesce.controller.errors import ConfigError
 from quiesce.controller.kinds.objects import is_object_name
 from quiesce.controller.kinds.selectors import Selector, as_selector
+from quiesce.controller.text import strings
 
 V = TypeVar("V")
 
@@ -67,6 +68,7 @@ class Options:
     why_bind_address: str = "127.0.0.1:0"
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "namespaces", strings(self.namespaces))
         check_name("--leader-election-id", self.ring, dots=True)
         check_name("--operator-name", self.operator_name)
         for namespace in (*self.namespaces, self.leader_election_namespace or "default"):

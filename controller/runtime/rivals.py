@@ -9,6 +9,7 @@ from quiesce.controller.kinds.kind import KindLike, as_kind, is_cluster_scoped
 from quiesce.controller.kinds.objects import Object
 from quiesce.controller.manifests.rbac import Rule
 from quiesce.controller.runtime.options import Flag, Options
+from quiesce.controller.text import strings
 
 _SIGNS = ("leases", "deployments", "writes")
 
@@ -52,10 +53,10 @@ class Rival:
         if bool(field_manager) != bool(writes):
             raise ConfigError(f"rival {name}: field_manager and writes go together")
         self.name = name
-        self.leases = _listed(leases)
-        self.deployments = _listed(deployments)
+        self.leases = strings(leases)
+        self.deployments = strings(deployments)
         self.field_manager = field_manager
-        self.writes = {as_kind(kind): _listed(paths) for kind, paths in (writes or {}).items()}
+        self.writes = {as_kind(kind): strings(paths) for kind, paths in (writes or {}).items()}
         self.quiet_after = quiet_after
         self.when = when
 
@@ -69,7 +70,3 @@ class Rival:
             Rule(kind.group, kind.plural, ("list", "watch"), cluster_scoped=is_cluster_scoped(kind))
             for kind in self.writes
         ]
-
-
-def _listed(names: Iterable[str]) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str) else tuple(names)

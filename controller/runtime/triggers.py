@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any, TypeAlias
 
 from quiesce.controller.cache.cache import Cache
-from quiesce.controller.cache.indexes import strings
 from quiesce.controller.cache.informer import Informer
 from quiesce.controller.cache.store import Observer
 from quiesce.controller.cache.tracking import UNKNOWN
@@ -19,6 +18,7 @@ from quiesce.controller.runtime.placement import Placement
 from quiesce.controller.runtime.predicates import Predicate
 from quiesce.controller.runtime.runner import Runner
 from quiesce.controller.runtime.strays import Strays
+from quiesce.controller.text import strings
 
 _Mapper: TypeAlias = Callable[[bytes], Iterable[str]]
 

@@ -51,6 +51,8 @@ class Writer(msgspec.Struct, eq=False):
     def apply(
         self, obj: Any, owned: bool, adopt: bool, field_manager: str, dry_run: bool
     ) -> Coroutine[Any, Any, Any]:
+        if owned or adopt:
+            _refuse_another_owner(owned or adopt, "owned" if owned else "adopt")
         manager = field_manager or self.sender.author.name
         call = Apply(self.sender, self._reader, self.owner, manager, adopt, dry_run)
         applying, kept = call.run(obj, owned or adopt, self._namespace), self.sender.journal.kept
@@ -69,6 +71,7 @@ class Writer(msgspec.Struct, eq=False):
         kind = kind_of(obj)
         manifest = whole_manifest(obj, await self.sender.resource(kind), self._namespace)
         if owned:
+            _refuse_another_owner(owned, "owned")
             await self.owner.add_reference(manifest)
         await self.owner.check_creation(manifest)
         namespace = manifest["metadata"].get("namespace", "")
@@ -337,6 +340,13 @@ class Writer(msgspec.Struct, eq=False):
             raise vanished(live.kind, obj.key)
         ours_alone = guard and after.version == wire.meta_of(reply).resource_version
         return self._result(live, after.raw, unguarded=None if ours_alone else changes)
+
+
+def _refuse_another_owner(flag: object, name: str) -> None:
+    if isinstance(flag, (dict, Resource)):
+        raise InvalidObject(
+            f"`{name}` is True or False, for the reconciled object. For another owner, set its `owner_reference`"
+        )
 
 
 def _refuse_edited_status(obj: AnyObject, live: Live) -> None:

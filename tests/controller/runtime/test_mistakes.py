@@ -21,18 +21,22 @@ from quiesce.controller import (
     Namespace,
     Object,
     ObjectMeta,
+    Options,
     Pod,
     QuiesceError,
     Resource,
+    Rule,
     Secret,
     TerminalError,
     Webhooks,
     any_of,
+    crd_of,
     find_condition,
     labels_changed,
     manifest_of,
     resource,
 )
+from quiesce.controller.manifests.rbac import policy_rules
 from quiesce.controller.models import core_v1, meta_v1
 from quiesce.controller.runtime import stragglers
 from quiesce.controller.testing import eventually
@@ -208,6 +212,7 @@ def annotated(obj, **annotations):
     return obj
 
 
+BY_SIZE = Index(Blunder, lambda obj: str(obj.spec.max_size))
 CALLS = {
     "status.ready_count": lambda obj, ctx: ctx.set_status(obj, {"ready_count": 1}),
     "status.zones.a[0].max_size": lambda obj, ctx: ctx.set_status(obj, {"zones": {"a": [{"max_size": 2}]}}),
@@ -234,6 +239,26 @@ CALLS = {
         obj, [{"op": "add", "path": "/metadata/annotations", "value": {"d": b"d"}}]
     ),
     "annotations.e is bytes": lambda obj, ctx: ctx.update(annotated(Object(manifest_of(obj)), e=b"e")),
+    "env.0.name is bytes": lambda obj, ctx: ctx.apply(
+        core_v1.Pod(
+            spec=core_v1.PodSpec(
+                containers=[core_v1.Container(name="a", env=[core_v1.EnvVar(name=b"hunter2")])]
+            ),
+            metadata=ObjectMeta(name="a"),
+        )
+    ),
+    "spec.maxSize is inf": lambda obj, ctx: ctx.apply(
+        Blunder(BlunderSpec(math.inf), metadata=ObjectMeta(name="b"))
+    ),
+    "`owned` is True": lambda obj, ctx: ctx.apply(Secret.new("a"), owned=Secret.new("other")),
+    "`adopt` is True": lambda obj, ctx: ctx.apply(Secret.new("a"), adopt=obj),
+    "`owner_reference`": lambda obj, ctx: ctx.create(Secret.new("a"), owned=obj),
+    "by text, not by int": lambda obj, ctx: ctx.lookup(BY_SIZE, 1),
+    "by text, not by tuple": lambda obj, ctx: ctx.keys(BY_SIZE, (obj.namespace, obj.name)),
+    "name is text, not Blunder": lambda obj, ctx: ctx.get(Blunder, obj),
+    "'' cannot be the name": lambda obj, ctx: ctx.live.get(Blunder, None, obj.namespace),
+    "one namespace": lambda obj, ctx: ctx.list(Secret.where(namespace=[obj.namespace, "default"])),
+    "bytes, or a Path": lambda obj, ctx: ctx.remote("hunter2"),
     "spec.maxSize is nan": lambda obj, ctx: ctx.patch(obj, {"spec": {"maxSize": math.nan}}),
 }
 
@@ -303,6 +328,55 @@ async def test_an_empty_default_of_any_type_is_left_out(cluster):
     await cluster.install(Keyring)
     keyring = Keyring(KeyringSpec(), metadata=ObjectMeta(name="a", namespace=cluster.namespace))
     assert (await cluster.client.apply(keyring))["spec"] == {}
+
+
+def test_a_lone_text_is_one_value_and_not_its_letters():
+    @resource(
+        "mistakes.example.com/v1", short_names="sl", categories="all", selectable_fields=".spec.maxSize"
+    )
+    class Slip(Resource):
+        spec: BlunderSpec
+
+    crd = crd_of(Slip)["spec"]
+    assert (crd["names"]["shortNames"], crd["names"]["categories"]) == (["sl"], ["all"])
+    assert crd["versions"][0]["selectableFields"] == [{"jsonPath": ".spec.maxSize"}]
+    assert Options(namespaces="prod").namespaces == ("prod",)
+    for verbs, names in (("get", "key"), (["get"], ["key"])):
+        (rule,) = policy_rules([Rule("", "secrets", verbs, names)])
+        assert (rule["verbs"], rule["resourceNames"]) == (["get"], ["key"])
+
+
+class Nothing:
+    def update(self, key, obj):
+        pass
+
+
+async def test_a_view_tracks_a_lone_key(cluster):
+    controller, runs = Controller("c", Blunder), []
+    await create(cluster)
+
+    @controller.reconcile
+    async def reconcile(obj, ctx):
+        runs.append(await ctx.view(ConfigMap, Nothing, track=obj.key))
+
+    async with cluster.run(controller) as manager:
+        await cluster.converged(manager)
+        await config_map(cluster, "a")
+        await cluster.converged(manager)
+    assert len(runs) == 2
+
+
+async def test_an_index_that_gives_no_text_is_named(cluster):
+    await config_map(cluster, "a", port="80")
+    with capture_logs() as logs:
+        async with reconciling(cluster) as (ctx, _):
+            await ctx.lookup(Index(ConfigMap, lambda each: [int(each["data"]["port"])]), "80")
+    assert any("by text, not by int" in each.get("error", "") for each in logs)
+
+
+def test_a_list_of_kinds_is_no_answer_to_prune():
+    with pytest.raises(ConfigError, match="`prune` is True or False"):
+        Controller("c", Blunder, owns=[ConfigMap, Secret], prune=[ConfigMap])
 
 
 def forgetful(obj, _=None):
