@@ -22,7 +22,7 @@ CONNECT_TIMEOUT = 10.0
 BATCH_BYTES = 1 << 17
 READ_BYTES = 1 << 18
 """All that uvloop reads at once, so that nothing waits in its TLS layer when a connection ends."""
-PIECE_BYTES = 1 << 16
+PIECE_BYTES = 1 << 17
 """What is parsed at a time. A list is copied several times on its way into a store."""
 # The server sends a list in pieces of a few kB, and a wake-up for each costs more than the piece does.
 LONG_REPLY = 1 << 16

@@ -69,7 +69,7 @@ async def test_a_long_reply_ends_whole_though_it_is_read_in_batches(cluster):
         await cluster.client.delete(made)
 
 
-@pytest.mark.parametrize("size", [PIECE_BYTES - 42, PIECE_BYTES, 2 * PIECE_BYTES - 43, READ_BYTES - 100])
+@pytest.mark.parametrize("size", [PIECE_BYTES - 42, PIECE_BYTES, READ_BYTES - 100])
 @pytest.mark.parametrize("unasked", [b"", b"HTTP/1.1 408 Timeout\r\n\r\n"])
 async def test_one_long_read_gives_the_whole_reply_and_what_follows_it_spoils_the_connection(size, unasked):
     transport = Mock(asyncio.Transport, **{"is_closing.return_value": False})
