@@ -12,11 +12,11 @@ from quiesce.controller.kinds.openapi import fields_of
 
 Steps: TypeAlias = tuple[str, ...]
 
-BINARY = {("v1", "Secret"): "data", ("v1", "ConfigMap"): "binaryData"}
+_BINARY = {("v1", "Secret"): "data", ("v1", "ConfigMap"): "binaryData"}
 """The only fields of bytes in the API groups that have no dot."""
 
 
-def refuse_lossy(kind: Kind[Any], value: Any, at: Steps = ()) -> None:
+def _refuse_lossy(kind: Kind[Any], value: Any, at: Steps = ()) -> None:
     """`value` is an object of `kind`, a merge patch of one, or its part at these steps."""
     for steps, leaf in _leaves(_with_bytes(value), at):
         if isinstance(leaf, float) and not math.isfinite(leaf):
@@ -30,18 +30,18 @@ def refuse_lossy(kind: Kind[Any], value: Any, at: Steps = ()) -> None:
 def refuse_lossy_object(kind: Kind[Any], obj: Any, manifest: dict[str, Any]) -> None:
     """The same, but quicker: it passes over the fields that came through whole into `manifest`."""
     for field, value in _with_bytes(obj).items():
-        if value != manifest.get(field) and field != BINARY.get(kind.gvk):
-            refuse_lossy(kind, value, (field,))
+        if value != manifest.get(field) and field != _BINARY.get(kind.gvk):
+            _refuse_lossy(kind, value, (field,))
 
 
 def refuse_lossy_patch(kind: Kind[Any], patch: Any) -> None:
     """For a merge patch, or the operations of a JSON Patch."""
     if not isinstance(patch, list | tuple):
-        refuse_lossy(kind, patch)
+        _refuse_lossy(kind, patch)
         return
     for each in patch:
         if isinstance(each, dict):
-            refuse_lossy(kind, each.get("value"), tuple(str(each.get("path")).split("/")[1:]))
+            _refuse_lossy(kind, each.get("value"), tuple(str(each.get("path")).split("/")[1:]))
 
 
 def _with_bytes(value: Any) -> Any:
@@ -50,7 +50,7 @@ def _with_bytes(value: Any) -> Any:
 
 def _is_text(kind: Kind[Any], field: str) -> bool:
     """Whether it surely holds no bytes, at any depth."""
-    return field == "metadata" or ("." not in kind.group and field != BINARY.get(kind.gvk))
+    return field == "metadata" or ("." not in kind.group and field != _BINARY.get(kind.gvk))
 
 
 def _leaves(value: Any, steps: Steps) -> Iterator[tuple[Steps, Any]]:

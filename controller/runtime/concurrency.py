@@ -13,7 +13,7 @@ K = TypeVar("K", bound=Hashable)
 async def for_each(
     items: Iterable[K], act: Callable[[K], Awaitable[object]], limit: int = 8
 ) -> dict[K, QuiesceError]:
-    """Act on every item, `limit` at a time, and return the failures that concern one item only.
+    """Act on every item, `limit` at a time or at least one, and return the failures that concern one item only.
 
     Those are `ApiError`, `InvalidObject` and `TerminalError`. Any other, such as `Fenced`, stops them all.
     """
@@ -29,7 +29,7 @@ async def for_each(
 
     try:
         async with anyio.create_task_group() as tasks:
-            for _ in range(limit):
+            for _ in range(max(1, limit)):
                 tasks.start_soon(work, name=anyio.get_current_task().name)
     except ExceptionGroup as errors:
         raise errors.exceptions[0] from None

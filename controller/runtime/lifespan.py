@@ -14,6 +14,7 @@ from anyio.abc import TaskGroup, TaskStatus
 
 from quiesce.controller.errors import USER_ERRORS, ConfigError, describe, sole_cause
 from quiesce.controller.logs import log
+from quiesce.controller.runtime.controller import Controller
 from quiesce.controller.runtime.environment import Environment
 from quiesce.controller.runtime.health import Check
 from quiesce.controller.runtime.lifespan_context import LifespanContext, Probe, SyncLifespanContext
@@ -82,9 +83,13 @@ class Lifespan:
     """If it fails before `close`, `failure` is set and `stop` is called, so that the replica hands over and ends."""
 
     def __init__(
-        self, controller: str, function: Callable[..., Any], env: Environment, stop: Callable[[], None]
+        self,
+        controller: Controller[Any],
+        function: Callable[..., Any],
+        env: Environment,
+        stop: Callable[[], None],
     ) -> None:
-        self.controller = controller
+        self.controller = controller.name
         self.mailbox = Mailbox(controller, env)
         self.failure: ConfigError | None = None
         self._function = function

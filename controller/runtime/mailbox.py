@@ -6,13 +6,16 @@ A watch delivers every version of the Lease. After a list some may have been mis
 import secrets
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import Any
 
 import msgspec
 
 from quiesce.controller.kinds import wire
 from quiesce.controller.kinds.builtin import Lease
+from quiesce.controller.runtime.controller import Controller
 from quiesce.controller.runtime.environment import Environment
 from quiesce.controller.runtime.runner import Runner
+from quiesce.controller.runtime.triggers import refuse_bare_names
 from quiesce.controller.runtime.why.history import ENQUEUE
 
 ANNOTATION = "quiesce.dev/enqueued"
@@ -30,8 +33,9 @@ class _Message(msgspec.Struct):
 class Mailbox:
     """One controller's. Replicas with other shard keys share it."""
 
-    def __init__(self, controller: str, env: Environment) -> None:
-        self._name = f"{env.options.ring}.{controller}.enqueued"
+    def __init__(self, controller: Controller[Any], env: Environment) -> None:
+        self._controller = controller
+        self._name = f"{env.options.ring}.{controller.name}.enqueued"
         self._namespace = env.own_namespace
         self.informer = env.cache.everywhere(Lease.named(self._name, self._namespace))
         self._client = env.client
@@ -46,6 +50,9 @@ class Mailbox:
     async def send(self, keys: Sequence[str]) -> None:
         if not all(isinstance(key, str) and 0 < len(key.encode()) <= MAX_KEY for key in keys):
             raise ValueError("enqueue takes keys, such as obj.key or key_of(name, namespace)")
+        resource = self._client.discovery.known.get(self._controller.kind.gvk)
+        if resource and resource.namespaced:
+            refuse_bare_names(self._controller, keys, "enqueue was given")
         foreign = []
         for key in dict.fromkeys(keys):
             # Whoever owns it next starts later than this, and runs every key.

@@ -232,7 +232,7 @@ class Manager:
             host.caches_may_start.set()
             for controller in self._controllers:
                 if controller.lifespan_function:
-                    lifespan = Lifespan(controller.name, controller.lifespan_function, host.env, self.stop)
+                    lifespan = Lifespan(controller, controller.lifespan_function, host.env, self.stop)
                     self._lifespans.append(lifespan)
                     self._health.checks.append(lifespan.checks)
                     await resources.start(lifespan.run)

@@ -72,6 +72,8 @@ class Placement:
         try:
             obj = controller.kind.decode(raw)
             shard_key = (controller.shard_key and controller.shard_key(obj)) or ""
+            if not isinstance(shard_key, str):  # it would match no replica's
+                raise TypeError(f"a shard key is text, not {type(shard_key).__name__}")
             text = controller.partition_by(obj) if controller.partition_by else key
             return partition_of(text) if shard_key == self._shard_key else NOWHERE
         except USER_ERRORS as error:

@@ -167,17 +167,17 @@ class Triggers:
         keys = strings(watch.mapper(watch.kind.decode(raw)))
         if not all(isinstance(key, str) for key in keys):
             raise TypeError("a mapper returns keys, such as obj.key or key_of(name, namespace)")
-        # With `gone`, a key needs no object.
-        if (
-            self.primary.namespaced
-            and not self._controller.gone_handler
-            and any(key and "/" not in key for key in keys)
-        ):
-            raise ConfigError(
-                f"a mapper returned a bare name, but a {self._controller.kind.kind} has a namespace: "
-                "return key_of(name, namespace)"
-            )
+        if self.primary.namespaced:
+            refuse_bare_names(self._controller, keys, "a mapper returned")
         return keys
+
+
+def refuse_bare_names(controller: Controller[Any], keys: Iterable[str], source: str) -> None:
+    """For a namespaced kind. With `gone`, a key needs no object."""
+    if not controller.gone_handler and any(key and "/" not in key for key in keys):
+        raise ConfigError(
+            f"{source} a bare name, but a {controller.kind.kind} has a namespace: use key_of(name, namespace)"
+        )
 
 
 def _call(informer: Informer, mapper: _Mapper, key: str, raw: bytes) -> Iterable[str]:

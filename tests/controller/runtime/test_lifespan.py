@@ -169,6 +169,8 @@ async def test_a_key_from_outside_runs_once_on_whichever_replica_owns_it(cluster
         assert runs == Counter(keys[1:]) and not cluster.audit.writes(mark)
         with pytest.raises(ValueError, match="takes keys"):
             await contexts[first.identity].enqueue(keys)
+        with pytest.raises(ConfigError, match="enqueue was given a bare name"):
+            await contexts[first.identity].enqueue("w0")
 
 
 async def test_keys_that_were_sent_while_a_watch_was_broken_are_not_lost(cluster):

@@ -32,6 +32,7 @@ from quiesce.controller import (
     any_of,
     crd_of,
     find_condition,
+    for_each,
     labels_changed,
     manifest_of,
     resource,
@@ -372,6 +373,24 @@ async def test_an_index_that_gives_no_text_is_named(cluster):
         async with reconciling(cluster) as (ctx, _):
             await ctx.lookup(Index(ConfigMap, lambda each: [int(each["data"]["port"])]), "80")
     assert any("by text, not by int" in each.get("error", "") for each in logs)
+
+
+async def test_a_shard_key_that_is_no_text_is_named(cluster):
+    controller = Controller("c", Blunder, shard_key=lambda obj: obj.spec.max_size)
+    controller.reconcile(lambda obj, ctx: None)
+    await create(cluster)
+    with capture_logs() as logs:
+        async with cluster.run(controller, shard_key="1") as manager:
+            await cluster.converged(manager)
+    assert any("a shard key is text, not int" in each.get("error", "") for each in logs)
+
+
+async def test_a_limit_that_comes_to_zero_leaves_no_item_out():
+    async def act(item):
+        done.append(item)
+
+    done = []
+    assert (await for_each("abc", act, limit=0), done) == ({}, ["a", "b", "c"])
 
 
 def test_a_list_of_kinds_is_no_answer_to_prune():
