@@ -45,7 +45,7 @@ def refuse_lossy_patch(kind: Kind[Any], patch: Any) -> None:
 
 
 def _with_bytes(value: Any) -> Any:
-    return msgspec.to_builtins(value, builtin_types=(bytes, bytearray), enc_hook=fields_of)
+    return msgspec.to_builtins(value, builtin_types=(bytes, bytearray, msgspec.Raw), enc_hook=fields_of)
 
 
 def _is_text(kind: Kind[Any], field: str) -> bool:

@@ -4,6 +4,7 @@ import asyncio
 import functools
 import math
 
+import msgspec
 import pytest
 from structlog.testing import capture_logs
 
@@ -329,6 +330,23 @@ async def test_an_empty_default_of_any_type_is_left_out(cluster):
     await cluster.install(Keyring)
     keyring = Keyring(KeyringSpec(), metadata=ObjectMeta(name="a", namespace=cluster.namespace))
     assert (await cluster.client.apply(keyring))["spec"] == {}
+
+
+class ParcelSpec(Model):
+    content: msgspec.Raw
+
+
+@resource("mistakes.example.com/v1")
+class Parcel(Resource):
+    spec: ParcelSpec
+
+
+async def test_raw_json_is_not_taken_for_bytes(cluster):
+    await cluster.install(Parcel)
+    parcel = Parcel(
+        ParcelSpec(msgspec.Raw(b'{"a":1}')), metadata=ObjectMeta(name="a", namespace=cluster.namespace)
+    )
+    assert (await cluster.client.apply(parcel))["spec"] == {"content": {"a": 1}}
 
 
 def test_a_lone_text_is_one_value_and_not_its_letters():
