@@ -131,7 +131,8 @@ class Client:
         guard: Guard | None = None,
     ) -> tuple[int, bytes]:
         """Send one request about one object. `query` is already encoded."""
-        resource = self.discovery.known.get(kind.gvk) or await self.discovery.resolve(kind)
+        if (resource := self.discovery.known.get(kind.gvk)) is None:
+            resource = await self.discovery.resolve(kind)
         path = resource.path(namespace, name, subresource)
         data = b"" if body is None else wire.encode(body)
         request = Request(

@@ -14,16 +14,17 @@ from contextlib import asynccontextmanager, suppress
 from mmap import ACCESS_COPY, mmap
 
 from quiesce.controller.api.access import Access
+from quiesce.controller.api.dialing import TLS_READ_BYTES, dial, proxy_login
 from quiesce.controller.api.dialing import USER_AGENT as USER_AGENT
-from quiesce.controller.api.dialing import dial, proxy_login
 from quiesce.controller.api.replies import Reply, ReplyReader
 
 CONNECT_TIMEOUT = 10.0
 BATCH_BYTES = 1 << 17
-READ_BYTES = 1 << 18
-"""All that uvloop reads at once, so that nothing waits in its TLS layer when a connection ends."""
-PIECE_BYTES = 1 << 17
-"""What is parsed at a time. A list is copied several times on its way into a store."""
+READ_BYTES = TLS_READ_BYTES + (1 << 14)
+"""A TLS record more than one read brings, so that nothing waits in that layer when a connection ends.
+
+It is parsed at once, and a list is copied several times on its way into a store.
+"""
 # The server sends a list in pieces of a few kB, and a wake-up for each costs more than the piece does.
 LONG_REPLY = 1 << 16
 LONG_REPLY_PAUSE = 0.005
@@ -44,13 +45,12 @@ _SCRATCH = _Scratch()
 class Connection(asyncio.BufferedProtocol):
     """One exchange at a time. It is cut at `deadline`, whether it is waiting, streaming or idle."""
 
-    def __init__(self, transport: asyncio.Transport, tcp: asyncio.Transport) -> None:
+    def __init__(self, transport: asyncio.Transport) -> None:
         if transport.is_closing():
             raise ConnectionResetError("the connection was closed")
         self.deadline = 0.0
         self.reusable = False
         self.transport = transport
-        self.tcp = tcp
         self.reader = ReplyReader()
         self.writable: asyncio.Event | None = None
         """If there is one, it is cleared while too much waits to be sent."""
@@ -83,7 +83,7 @@ class Connection(asyncio.BufferedProtocol):
 
     def batch_reads(self, seconds: float) -> None:
         """Let what arrives gather in the kernel for a moment, unless it is much."""
-        # A paused TLS transport still reads its socket. Only Linux reports what waits when the mark drops.
+        # Only Linux reports what waits when the mark drops.
         if sys.platform == "linux" and not self._batching:
             self._wake_at(BATCH_BYTES)
             self._loop.call_later(seconds, self._wake_at, 1)
@@ -113,20 +113,18 @@ class Connection(asyncio.BufferedProtocol):
             self.close()
             return
         try:
-            if nbytes <= PIECE_BYTES:
-                reply = reader.feed(self._buffer[:nbytes])
-            else:
-                reply = self._feed_in_pieces(self._buffer[:nbytes])
+            reply = reader.feed(self._buffer[:nbytes])
         except Exception as error:
             self.close(error)
             return
-        if reply and not waiting.done():
+        if reply is None:
+            if reader.received > LONG_REPLY and not reader.streaming:
+                self.batch_reads(LONG_REPLY_PAUSE)
+        elif not waiting.done():
             self.reusable = reader.keep_alive
             waiting.set_result(reply)
             if self._batching:
                 self._wake_at(1)
-        elif not reader.streaming and reader.received > LONG_REPLY:
-            self.batch_reads(LONG_REPLY_PAUSE)
 
     def connection_lost(self, exc: Exception | None) -> None:
         try:
@@ -135,13 +133,6 @@ class Connection(asyncio.BufferedProtocol):
         except Exception as error:
             self.close(error)
         self.close(exc if isinstance(exc, OSError) else None)
-
-    def _feed_in_pieces(self, rest: memoryview) -> Reply | None:
-        while not (reply := self.reader.feed(rest[:PIECE_BYTES])) and len(rest) > PIECE_BYTES:
-            rest = rest[PIECE_BYTES:]
-        if len(rest) > PIECE_BYTES:  # more follows the reply
-            self.reader.keep_alive = False
-        return reply
 
     def _wake_at(self, size: int) -> None:
         self._batching = size > 1
@@ -226,14 +217,14 @@ class Pool:
         if self.closed:
             raise ConnectionError("the client is closed")
         async with asyncio.timeout(min(CONNECT_TIMEOUT, deadline - time.monotonic())):
-            connection = Connection(*await dial(self.access))
+            connection = Connection(await dial(self.access))
         self._busy.add(connection)
         return connection
 
-    def release(self, connection: Connection, access: Access) -> None:
+    def release(self, connection: Connection, access: Access, keep: bool) -> None:
         """Give back what `take` or `connect` gave, in whatever state. `access` is what it was opened with."""
         self._busy.discard(connection)
-        if connection.reusable and not self.closed and (access is self.access or self._fits(access)):
+        if keep and connection.reusable and not self.closed and (access is self.access or self._fits(access)):
             connection.expire_at(time.monotonic() + KEEP_ALIVE)
             self._idle.append(connection)
         else:

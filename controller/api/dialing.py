@@ -1,4 +1,7 @@
-"""Opens a connection to a server: directly, or through an HTTP, HTTPS or SOCKS5 proxy."""
+"""Opens a connection to a server: directly, or through an HTTP, HTTPS or SOCKS5 proxy.
+
+The transports are aiofastnet's, on any event loop. Its TLS runs no Python for each record, as uvloop's does.
+"""
 
 import asyncio
 import errno
@@ -6,8 +9,9 @@ import os
 import socket
 import ssl
 from collections.abc import Awaitable, Callable
-from typing import NamedTuple, TypeVar
+from typing import Any, TypeVar
 
+import aiofastnet
 import aiohappyeyeballs
 
 from quiesce.controller.api.access import Access, Address, basic
@@ -16,18 +20,13 @@ from quiesce.controller.api.replies import Reply, ReplyReader
 T = TypeVar("T")
 
 USER_AGENT = "quiesce"
+TLS_READ_BYTES = 7 << 14
+"""What TLS takes from a socket at once."""
 _OUT_OF_FILES = (errno.EMFILE, errno.ENFILE)
 
 
-class Line(NamedTuple):
-    transport: asyncio.Transport
-    """It is ready for a request, and waits to be given its protocol."""
-    tcp: asyncio.Transport
-    """What lies under any TLS. Pause this one: at the end of a stream, uvloop drops what a paused TLS layer holds."""
-
-
-async def dial(access: Access) -> Line:
-    """Raises `OSError`."""
+async def dial(access: Access) -> asyncio.Transport:
+    """It is ready for a request, and waits to be given its protocol. Raises `OSError`."""
     server, proxy = access.server, access.proxy
     try:
         if not proxy:
@@ -78,41 +77,19 @@ async def _connect(address: Address) -> socket.socket:
     return await aiohappyeyeballs.start_connection(found, happy_eyeballs_delay=0.25)
 
 
-async def _wrap(sock: socket.socket, peer: Address, access: Access) -> Line:
+async def _wrap(sock: socket.socket, peer: Address, access: Access) -> asyncio.Transport:
     sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    tls = {"ssl": access.tls, **_tls_options(peer, access)} if peer.scheme == "https" else {}
     loop = asyncio.get_running_loop()
-
-    async def open_line() -> Line:
-        tcp, _ = await loop.create_connection(asyncio.Protocol, sock=sock)
-        return Line(await _secure(tcp, peer, access) if peer.scheme == "https" else tcp, tcp)
-
-    opening = loop.create_task(open_line())
-    try:
-        return await asyncio.shield(opening)
-    except asyncio.CancelledError:
-        # Cancelled in its first turns, uvloop goes on with the handshake on a closed socket, and logs a fatal error.
-        opening.add_done_callback(_discard)
-        loop.call_later(1, opening.cancel)
-        raise
+    return (await aiofastnet.create_connection(loop, asyncio.Protocol, sock=sock, **tls))[0]
 
 
-def _discard(opening: asyncio.Task[Line]) -> None:
-    if not (opening.cancelled() or opening.exception()):
-        opening.result().transport.abort()
-
-
-async def _secure(transport: asyncio.Transport, peer: Address, access: Access) -> asyncio.Transport:
-    assert access.tls
-    try:
-        secured = await asyncio.get_running_loop().start_tls(
-            transport, asyncio.Protocol(), access.tls, server_hostname=access.server_name or peer.host
-        )
-        if secured is None:
-            raise ConnectionResetError
-        return secured
-    except BaseException:
-        transport.abort()
-        raise
+def _tls_options(peer: Address, access: Access) -> dict[str, Any]:
+    return {
+        "server_hostname": access.server_name or peer.host,
+        "ssl_incoming_bio_size": TLS_READ_BYTES,
+        "ssl_outgoing_bio_size": 1 << 15,
+    }
 
 
 async def _socks(proxy: Address, server: Address) -> socket.socket:
@@ -127,12 +104,12 @@ async def _socks(proxy: Address, server: Address) -> socket.socket:
         raise ConnectionError(str(error)) from None
 
 
-async def _through(proxy: Address, access: Access) -> Line:
+async def _through(proxy: Address, access: Access) -> asyncio.Transport:
     """A tunnel to an `https` server. For an `http` one, the proxy takes each request itself."""
     server = access.server
-    transport, tcp = line = await _wrap(await _connect(proxy), proxy, access)
+    transport = await _wrap(await _connect(proxy), proxy, access)
     if server.scheme == "http":
-        return line
+        return transport
     try:
         transport.set_protocol(tunnel := _Tunnel())
         head = (
@@ -141,10 +118,12 @@ async def _through(proxy: Address, access: Access) -> Line:
         transport.write(f"{head}{proxy_login(proxy)}\r\n".encode())
         if not 200 <= (code := (await tunnel.reply).code) < 300:
             raise ConnectionError(f"it answered HTTP {code} to CONNECT")
+        assert access.tls
+        loop, options = asyncio.get_running_loop(), _tls_options(server, access)
+        return await aiofastnet.start_tls(loop, transport, asyncio.Protocol(), access.tls, **options)
     except BaseException:
         transport.abort()
         raise
-    return Line(await _secure(transport, server, access), tcp)
 
 
 class _Tunnel(asyncio.Protocol):

@@ -47,15 +47,14 @@ class APIResource(msgspec.Struct, rename="camel"):
 
     def path(self, namespace: str = "", name: str | None = None, subresource: str = "") -> str:
         """The URL path of the collection, or of one object if `name` is given."""
-        path = _root(self.api_version)
+        root, last = _root(self.api_version), "" if name is None else _segment(name)
         if self.namespaced and namespace:
-            path += f"/namespaces/{_segment(namespace)}"
-        elif self.namespaced and name is not None:
+            path = f"{root}/namespaces{_segment(namespace)}/{self.name}{last}"
+        elif self.namespaced and last:
             raise InvalidObject(f"{self.kind} {name!r} needs a namespace")
-        path += f"/{self.name}"
-        if name is not None:
-            path += f"/{_segment(name)}"
-        return f"{path}/{_segment(subresource)}" if subresource else path
+        else:
+            path = f"{root}/{self.name}{last}"
+        return path + _segment(subresource) if subresource else path
 
 
 class _ResourceList(msgspec.Struct):
@@ -184,8 +183,9 @@ def _root(api_version: str) -> str:
 
 @lru_cache(4096)
 def _segment(text: str) -> str:
+    """With the slash before it."""
     if _PLAIN(text):
-        return text
+        return f"/{text}"
     if text in ("", ".", "..") or "/" in text:
         raise InvalidObject(f"{text!r} cannot be the name of an object or a namespace")
-    return quote(text, safe="")
+    return "/" + quote(text, safe="")

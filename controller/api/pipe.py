@@ -73,8 +73,8 @@ class Pipe:
             raise self._error
         data = bytes(self._buffer)
         self._buffer.clear()
-        if len(data) >= BUFFER and not self._connection.tcp.is_closing():
-            self._connection.tcp.resume_reading()
+        if len(data) >= BUFFER and not self._connection.transport.is_closing():
+            self._connection.transport.resume_reading()
         return data
 
     async def writable(self) -> None:
@@ -109,7 +109,7 @@ class Pipe:
             _keep_alive(connection.transport.get_extra_info("socket"))
         self._buffer += data
         if len(self._buffer) >= BUFFER:
-            connection.tcp.pause_reading()
+            connection.transport.pause_reading()
         self._news.set()
 
     def _finished(self, exchange: "asyncio.Task[Reply]") -> None:

@@ -43,6 +43,7 @@ class ReplyReader:
         """The request asks for an upgrade. After a 101, all that comes goes to `on_stream` as it is."""
         self._switched = False
         self.received = 0
+        """Of a reply that is no stream."""
         self._parts: list[bytes] = []
         self._fields: list[tuple[bytes, bytes]] = []
         self.on_body = self._parts.append  # the parser calls it many times a reply, and it runs no Python
@@ -58,18 +59,18 @@ class ReplyReader:
         self._gunzip: _Gunzip | None = None
         self._bodiless = False
         self._encoded = False
-        self._body_at = 0
-        """How much had come when the body last grew."""
+        self._since_body = 0
+        """How much has come since the body last grew."""
+        self._counted = 0  # of the parts
 
     def expect(self, on_stream: Callable[[bytes], None] | None = None, bodiless: bool = False) -> None:
         """A request has gone out. With `on_stream`, the body of a 200 goes there, from a call at the headers.
 
         `bodiless` is for HEAD and CONNECT, whose replies end at their headers whatever those say.
         """
-        self.head = self._gunzip = None
-        self._fields.clear()  # of the last reply's trailers
-        self.complete = self.keep_alive = self.streaming = False
-        self.received = self._body_at = 0
+        self._fields = []  # they may be the last reply's trailers
+        self.complete = self.keep_alive = False
+        self.received = self._since_body = self._counted = 0
         self.on_stream, self._bodiless = on_stream, bodiless
 
     def feed(self, data: bytes | memoryview) -> Reply | None:
@@ -79,7 +80,6 @@ class ReplyReader:
                 raise BadReply("a reply came to no request")
             self.on_stream(bytes(data))
             return None
-        parts = len(self._parts)
         try:
             self._parser.feed_data(data)
         except (httptools.HttpParserError, httptools.HttpParserUpgrade) as error:
@@ -92,24 +92,17 @@ class ReplyReader:
                 cause = "it switches protocols" if isinstance(error, httptools.HttpParserUpgrade) else error
                 raise BadReply(f"the reply is not valid HTTP: {cause}") from None
             self.keep_alive = False
-        if self.streaming and self._parts and not self.complete:
-            self._body_at = self.received
+        if not self.streaming:
+            self.received += len(data)
+        elif self._parts and not self.complete:
+            self._since_body = 0
             self._flush()
             return None
-        self.received += len(data)
         if self.complete:
             return self._finish()
-        if len(self._parts) > parts:
-            self._body_at = self.received
-        elif self.received - self._body_at > MAX_HEAD_BYTES:
-            raise BadReply(f"the reply's headers are over the limit of {MAX_HEAD_BYTES} bytes")
+        self._check_size(len(data))
         if self.streaming:
             self._flush()
-        elif self.head:
-            headers = self.head.headers
-            promised = b"" if b"transfer-encoding" in headers else headers.get(b"content-length", b"").strip()
-            if max(self.received, float(promised) if promised.isdigit() else 0) > MAX_REPLY_BYTES:
-                raise Oversized
         return None
 
     def feed_eof(self) -> Reply | None:
@@ -132,55 +125,70 @@ class ReplyReader:
         if self.complete:
             raise BadReply("a reply came to no request")  # it stops the parser, and `feed` keeps the first
         code, fields, self._fields = self._parser.get_status_code(), self._fields, []
-        if not 100 <= code < 200:  # those come before the reply itself
+        if code >= 200 or code < 100:  # the others come before the reply itself
             headers = dict(fields)
             self.head = Reply(code, fields, headers)
-            coding = headers.get(b"transfer-encoding", b"chunked")
-            self._encoded = coding != b"chunked" or b"content-encoding" in headers
-            self.streaming = code == 200 and self.on_stream is not None
+            self._encoded = (
+                b"content-encoding" in headers or headers.get(b"transfer-encoding", b"chunked") != b"chunked"
+            )
+            self.streaming = self.on_stream is not None and code == 200
             self.complete = self._bodiless
         elif code == 101 and self.may_switch:
             self.head = Reply(code, fields, dict(fields))
             self.complete = self._switched = b"upgrade" in self.head.headers
 
     def on_message_complete(self) -> None:
-        if self.head and not self.complete:
+        if self.head is not None and not self.complete:
             self.complete, self.keep_alive = True, self._parser.should_keep_alive()
+
+    def _check_size(self, more: int) -> None:
+        """Of a reply that is not complete yet."""
+        self._since_body = 0 if len(self._parts) > self._counted else self._since_body + more
+        self._counted = len(self._parts)
+        if self._since_body > MAX_HEAD_BYTES:
+            raise BadReply(f"the reply's headers are over the limit of {MAX_HEAD_BYTES} bytes")
+        if self.head and not self.streaming:
+            headers = self.head.headers
+            promised = b"" if b"transfer-encoding" in headers else headers.get(b"content-length", b"").strip()
+            if max(self.received, float(promised) if promised.isdigit() else 0) > MAX_REPLY_BYTES:
+                raise Oversized
 
     def _finish(self) -> Reply:
         reply = self.head
-        assert reply
+        assert reply is not None
         if self.streaming:
             self._flush()
             self.streaming = False
-        elif self._bodiless:
-            self._parts.clear()
         elif self.received > MAX_REPLY_BYTES:
             raise Oversized
-        elif self._encoded:
-            pieces, size = [], 0
-            for piece in self._decoded():
-                pieces.append(piece)
-                if (size := size + len(piece)) > MAX_REPLY_BYTES:
-                    raise Oversized
-            reply.body = b"".join(pieces)
-        else:
-            reply.body = b"".join(self._parts)
-            self._parts.clear()
-        if self._gunzip and self._gunzip.unfinished:
-            raise BadReply("the reply's gzip data is cut short")
+        elif not self._bodiless:
+            reply.body = self._decoded_whole() if self._encoded else b"".join(self._parts)
+        if self._gunzip is not None:
+            if self._gunzip.unfinished:
+                raise BadReply("the reply's gzip data is cut short")
+            self._gunzip = None
+        self._parts.clear()
         self.head = self.on_stream = None
         return reply
 
+    def _decoded_whole(self) -> bytes:
+        pieces, size = [], 0
+        for piece in self._decoded():
+            pieces.append(piece)
+            if (size := size + len(piece)) > MAX_REPLY_BYTES:
+                raise Oversized
+        return b"".join(pieces)
+
     def _flush(self) -> None:
-        assert self.on_stream
+        on_stream = self.on_stream
+        assert on_stream is not None
         if self._encoded:
             for piece in self._decoded():
-                self.on_stream(piece)
+                on_stream(piece)
         else:
             data = b"".join(self._parts)
             self._parts.clear()
-            self.on_stream(data)
+            on_stream(data)
 
     def _decoded(self) -> Iterator[bytes] | tuple[bytes]:
         """What has come of the body since the last call, as one piece or more."""

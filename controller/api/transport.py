@@ -163,7 +163,7 @@ class Transport:
         """The last reply, which may be a refusal."""
         method, guard, stream = request.method, request.guard, request.receiver
         pool, credentials = self._pool, self.credentials
-        assert credentials.access
+        assert credentials.access is not None
         started = time.monotonic()
         if started > credentials.access.reload_at and started > self._postponed_until:
             await self._rotate()
@@ -178,15 +178,15 @@ class Transport:
             if access is not pool.access:
                 pool.use(access)
             more = request.headers
-            if access.compress and method == "GET" and not stream:  # the server packs only what is large
+            if method == "GET" and access.compress and not stream:  # the server packs only what is large
                 more += "Accept-Encoding: gzip\r\n"
             connection = pooled = None if request.upgrade else pool.take()
             try:
                 if connection is None:
-                    if guard and pool.closed:
-                        guard()  # to a write that outlived its manager, the fence says more
+                    if guard:
+                        guard()  # or its refusal would hide behind a failure to connect
                     connection, deadline = await self._connect(deadline)
-                agent = (guard and guard()) or USER_AGENT
+                agent = USER_AGENT if guard is None else guard() or USER_AGENT
                 connection.expire_at(deadline)
                 sent = pool.request(
                     method, request.path, request.body, request.content_type, request.accept, agent, more
@@ -198,9 +198,8 @@ class Transport:
                     continue
                 raise self._unreachable(method, error) from None
             finally:
-                if connection:
-                    connection.reusable &= request.keep_alive
-                    pool.release(connection, access)
+                if connection is not None:
+                    pool.release(connection, access, request.keep_alive)
             code = reply.code
             self._count(method, code, None if stream else started)
             if b"warning" in reply.headers and not (stream and code <= 200):

@@ -66,7 +66,7 @@ class Context(Calls):
 
         def read_by(part: Hashable) -> Reader:
             reads = self._reader.reads if part is None else self._parts.reads_of(part)
-            return Reader(cache, reads, waits=not cache.strict)
+            return Reader(cache, reads, "", not cache.strict)
 
         reader = read_by(None)
         writer = remote_writer(self._writer, env.cache, cache, reader)

@@ -191,9 +191,9 @@ class Runner:
                         if (key := queue.get_nowait()) is None:
                             key = await queue.get()
                             rested = turns.now()
-                        its_turn = not locks or locks.acquire(key, self)
+                        its_turn = locks is None or locks.acquire(key, self)
                         try:
-                            if its_turn and (reconcile := self._begin(key, scope)):
+                            if its_turn and (reconcile := self._begin(key, scope)) is not None:
                                 await self._run(reconcile)
                                 del reconcile  # or an idle worker would hold it
                         finally:
@@ -233,7 +233,7 @@ class Runner:
             START if first else RETRY if record.failures else REQUEUE if record.due <= now else RESYNC
         )
         record.started = now
-        record.running = Reconcile(
+        reconcile = record.running = Reconcile(
             record,
             partition,
             self._gained[partition],
@@ -244,8 +244,8 @@ class Runner:
             journal,
             causes,
         )
-        self.running.add(record.running)
-        return record.running
+        self.running.add(reconcile)
+        return reconcile
 
     async def _run(self, reconcile: Reconcile) -> None:
         record = reconcile.record
@@ -312,12 +312,12 @@ class Runner:
             self._drained()
 
     def _woken(self, key: str, change: Change) -> None:
-        record = self._records.get(key)
-        if record and record.running:
-            record.running.news.add(change)
-            return
-        if record and record.history:
-            self.throttle.note_causes(record, (change,))
+        if (record := self._records.get(key)) is not None:
+            if record.running:
+                record.running.news.add(change)
+                return
+            if record.history:
+                self.throttle.note_causes(record, (change,))
         self._queue_for(key, change)
 
     def _queue_for(self, key: str, change: Change) -> None:

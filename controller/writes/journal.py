@@ -1,6 +1,6 @@
 """What one reconcile has written."""
 
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from typing import Any, Literal, TypeAlias
 
 import msgspec
@@ -23,9 +23,9 @@ class Landed(msgspec.Struct):
 
     change: Change
     verb: Literal["create", "edit", "delete"]
-    edits: list[Difference]
+    edits: Sequence[Difference] = ()
     """The first few, and only for a target that the key has written lately."""
-    managed_fields: list[dict[str, Any]]
+    managed_fields: Sequence[dict[str, Any]] = ()
     """As they were before those edits."""
     cluster: str = ""
 

@@ -4,6 +4,7 @@ It would not if our manager owns exactly the fields of the intent, and they hold
 dropped from the intent is still owned, and one that somebody edited is no longer owned: both show.
 """
 
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, TypeAlias
 
@@ -76,7 +77,7 @@ def our_part(live: dict[str, Any], manager: str) -> dict[str, Any]:
     return {**_owned_part(live, entry["fieldsV1"]), "managedFields": entry} if entry else {}
 
 
-def managers_of(entries: list[dict[str, Any]], steps: tuple[str | int, ...]) -> list[str]:
+def managers_of(entries: Sequence[dict[str, Any]], steps: tuple[str | int, ...]) -> list[str]:
     """Who owns the field at these steps, or that of any item where a step is a place in a list."""
 
     def owns(node: dict[str, Any], rest: tuple[str | int, ...]) -> bool:

@@ -183,7 +183,6 @@ class Sender(msgspec.Struct, eq=False):
         """A failure is counted, but for a `Conflict` that the caller is `retrying`."""
         kind = request.kind
         try:
-            self.fence()  # also before a connection is sought
             return await self._client.call(
                 request.method,
                 kind,
@@ -271,8 +270,8 @@ class Sender(msgspec.Struct, eq=False):
             ours = (
                 each for each in differences(old, new) if unguarded is None or names(unguarded, each.steps)
             )
-            landed.edits.extend(islice(ours, MAX_EDITS))
-            landed.managed_fields.extend(live.metadata.get("managedFields", ()))
+            landed.edits = list(islice(ours, MAX_EDITS))
+            landed.managed_fields = live.metadata.get("managedFields", ())
         return after
 
     def created(self, kind: Kind[Any], api_version: str, reply: bytes) -> None:
@@ -302,11 +301,10 @@ class Sender(msgspec.Struct, eq=False):
         meta: wire.Meta,
         verb: Literal["create", "edit", "delete"],
     ) -> Landed:
-        version = "" if verb == "delete" else meta.resource_version
-        change = Change(kind.group_kind, key_of(meta.name, meta.namespace), version)
-        landed = Landed(change, verb, [], [], self.cluster)
-        self.journal.landed.append(landed)
-        self.cache.written(kind, api_version, raw, meta, deleted=verb == "delete")
+        key, deleted = key_of(meta.name, meta.namespace), verb == "delete"
+        change = Change(kind.group_kind, key, "" if deleted else meta.resource_version)
+        self.journal.landed.append(landed := Landed(change, verb, (), (), self.cluster))
+        self.cache.written(kind, api_version, raw, meta, deleted)
         return landed
 
 

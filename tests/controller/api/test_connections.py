@@ -7,7 +7,7 @@ from unittest.mock import Mock
 import pytest
 
 from quiesce.controller import ConfigMap, Namespace
-from quiesce.controller.api.connections import PIECE_BYTES, READ_BYTES, Connection, Gate
+from quiesce.controller.api.connections import READ_BYTES, Connection, Gate
 from quiesce.controller.testing import eventually
 
 
@@ -69,11 +69,11 @@ async def test_a_long_reply_ends_whole_though_it_is_read_in_batches(cluster):
         await cluster.client.delete(made)
 
 
-@pytest.mark.parametrize("size", [PIECE_BYTES - 42, PIECE_BYTES, READ_BYTES - 100])
+@pytest.mark.parametrize("size", [100, READ_BYTES - 100])
 @pytest.mark.parametrize("unasked", [b"", b"HTTP/1.1 408 Timeout\r\n\r\n"])
 async def test_one_long_read_gives_the_whole_reply_and_what_follows_it_spoils_the_connection(size, unasked):
     transport = Mock(asyncio.Transport, **{"is_closing.return_value": False})
-    connection, body = Connection(transport, transport), random.Random(size).randbytes(size)
+    connection, body = Connection(transport), random.Random(size).randbytes(size)
     reply = connection.exchange(b"GET / HTTP/1.1\r\n\r\n")
     sent = b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n" % size + body + unasked
     connection.get_buffer(-1)[: len(sent)] = sent

@@ -118,7 +118,8 @@ def test_a_redirect_within_the_server_keeps_the_request_and_meets_the_fence(
     assert got == [
         (method, path, body, "Bearer s3cret-a") for path in ["/x/old", "/x/new?a=b"][: 1 + followed]
     ]
-    assert len(checks) == len(got) and ("which makes it a GET" in world.error) != followed
+    assert len(checks) == 1 + len(got)  # one is before the connection is opened
+    assert ("which makes it a GET" in world.error) != followed
 
 
 @pytest.mark.parametrize(
