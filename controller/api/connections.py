@@ -19,7 +19,7 @@ from quiesce.controller.api.dialing import USER_AGENT as USER_AGENT
 from quiesce.controller.api.replies import Reply, ReplyReader
 
 CONNECT_TIMEOUT = 10.0
-BATCH_BYTES = 1 << 17
+BATCH_BYTES = 1 << 18
 READ_BYTES = TLS_READ_BYTES + (1 << 14)
 """A TLS record more than one read brings, so that nothing waits in that layer when a connection ends.
 

@@ -277,8 +277,7 @@ class Informer(Source):
         for callback in self.on_restore:
             callback()
 
-    def _tell_key_readers(self, key: str, held: Held | None, new: bytes | None) -> None:
-        old = self.store.items.opened(key, held) if held and new else None
+    def _tell_key_readers(self, key: str, old: bytes | None, new: bytes | None) -> None:
         self.by_key.notify(key, self.news(key, old, new))
 
     def _tell_list_readers(self, key: str, held: Held | None, new: bytes | None) -> None:

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Generic, TypeVar, cast
 
+import msgspec
+
 from quiesce.controller.api.discovery import APIResource
 from quiesce.controller.cache.cache import Cache
 from quiesce.controller.cache.discovered import Discovered
@@ -41,22 +43,19 @@ class Changes(Generic[T]):
     """`changed` is the whole set: drop whatever was remembered of it."""
 
 
-class Reader:
+class Reader(msgspec.Struct, eq=False):
     """Reads one cluster's cache. `Context` has the same calls, and explains them.
 
     Each read gives the caller its own copy, shows this replica's own writes, and raises rather than answer
     from an incomplete view.
     """
 
-    __slots__ = ("_cache", "_namespace", "_waits", "found", "reads")
-
-    def __init__(self, cache: Cache, reads: Reads, namespace: str = "", waits: bool = True) -> None:
-        self.reads = reads
-        self.found: dict[str, set[str]] = {}
-        """The keys of the objects that it has given out, by `Kind.group`."""
-        self._cache = cache
-        self._namespace = namespace
-        self._waits = waits
+    _cache: Cache
+    reads: Reads
+    _namespace: str = ""
+    _waits: bool = True
+    found: dict[str, set[str]] = {}
+    """The keys of the objects that it has given out, by `Kind.group`."""
 
     async def get(self, kind: KindLike[T], name: str, namespace: str = "") -> T | None:
         kind, namespace = as_kind(kind), namespace or self._namespace

@@ -30,13 +30,13 @@ class _Ahead(msgspec.Struct, gc=False):
 
 
 class Store:
-    """`on_tracked` is a follower of only those keys that are in `tracked` at the time."""
+    """`on_tracked` observes first, but only the keys that are in `tracked`, and may not see a deleted object."""
 
     def __init__(
         self,
         frugal: bool = False,
         tracked: Mapping[Hashable, object] | None = None,
-        on_tracked: Follower = lambda *_: None,
+        on_tracked: Observer = lambda *_: None,
     ) -> None:
         self.items = Items(frugal)
         self.followers: list[Follower] = []
@@ -124,8 +124,8 @@ class Store:
 
     def _set(self, key: str, new: Held | None) -> None:
         items = self.items
-        held = items.held.get(key)
-        old = items[key] if held and self.observers else None
+        held, tracked = items.held.get(key), key in self._tracked
+        old = items[key] if held is not None and (self.observers or (tracked and new)) else None
         if new is not None:
             items.put(key, new)
             if not isinstance(new, bytes):
@@ -134,8 +134,8 @@ class Store:
             return
         else:
             items.remove(key)
-        if key in self._tracked:
-            self._on_tracked(key, old or held, new)
+        if tracked:
+            self._on_tracked(key, old, new)
         for follower in self.followers:
             follower(key, old or held, new)
         for observer in self.observers:

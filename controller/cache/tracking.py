@@ -62,13 +62,16 @@ class Tracker:
     def join(self, topic: Hashable, listener: Listener) -> bool:
         """Returns whether it is new to the topic."""
         listeners = self.listeners.get(topic)
-        if isinstance(listeners, set):
-            is_new = listener not in listeners
-            listeners.add(listener)
-            return is_new
-        if listeners is listener:
+        if listeners is None:
+            self.listeners[topic] = listener
+        elif listeners is listener:
             return False
-        self.listeners[topic] = listener if listeners is None else {listeners, listener}
+        elif not isinstance(listeners, set):
+            self.listeners[topic] = {listeners, listener}
+        elif listener in listeners:
+            return False
+        else:
+            listeners.add(listener)
         return True
 
     def leave(self, topic: Hashable, listener: Listener) -> None:
@@ -103,7 +106,7 @@ class Reads:
     def notify(self, change: Change) -> None:
         if not change.key:
             self.changed = None
-        elif isinstance(self.changed, set):
+        elif self.changed:
             self.changed.add(change.key)
         elif self.changed is not None:
             self.changed = {change.key}
@@ -114,7 +117,7 @@ class Reads:
 
     def take_changed(self) -> set[str] | None:
         changed, self.changed = self.changed, ()
-        return set() if isinstance(changed, tuple) else changed
+        return None if changed is None else changed or set()
 
     def subscribe(self, tracker: Tracker, topic: Hashable) -> None:
         if tracker.join(topic, self):
