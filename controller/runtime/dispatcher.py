@@ -55,6 +55,7 @@ class Dispatcher:
         self.partition = triggers.placement.partition if triggers.placement.by_object else partition_of
         self._controller = controller
         self._triggers = triggers
+        self._objects = triggers.primary.store.items
         self._env = env
         self._user_agent = user_agent
         self._author = Author(author, WriteCounter(author, env.registry), controller.sets, dict(scopes))
@@ -72,7 +73,7 @@ class Dispatcher:
         return self._triggers.keys()
 
     def exists(self, key: str) -> bool:
-        return key in self._triggers.primary.store.items.held
+        return key in self._objects.held
 
     def is_runnable(self, key: str) -> bool:
         primary = self._triggers.primary
@@ -80,13 +81,11 @@ class Dispatcher:
             return False
         if self._triggers.selected and self._triggers.is_left_alone(key):
             return False
-        return key in primary.store.items.held or bool(
-            self._triggers.stored(key) or self._controller.gone_handler
-        )
+        return key in self._objects.held or bool(self._triggers.stored(key) or self._controller.gone_handler)
 
     def is_living(self, key: str) -> bool:
         """Whether the key has an object that is not leaving, and that has the finalizer if there is one."""
-        raw = self._triggers.primary.store.items.get(key)
+        raw = self._objects.get(key)
         if not (raw and self.is_runnable(key)):
             return False
         meta = self._triggers.primary.meta_of(raw)
@@ -114,7 +113,7 @@ class Dispatcher:
         try:
             if self._triggers.selected and (wait := self._wait_for_other_selectors(key)):
                 result: Result = Requeue(wait)
-            elif (raw := self._triggers.primary.store.items.get(key)) is None:
+            elif (raw := self._objects.get(key)) is None:
                 result = await self._absent(ctx, sender, owner)
             else:
                 obj = owner.obj = self._controller.kind.decode(raw)
@@ -144,7 +143,7 @@ class Dispatcher:
 
     def load(self, owner: Owner) -> Any:
         """The key's object, which must exist."""
-        owner.obj = self._controller.kind.decode(self._triggers.primary.store.items[owner.key])
+        owner.obj = self._controller.kind.decode(self._objects[owner.key])
         return owner.obj
 
     def call(self, function: Any, subject: AnyObject | str, ctx: Context) -> Awaitable[Result]:

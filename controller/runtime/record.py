@@ -36,6 +36,8 @@ class KeyRecord(msgspec.Struct, eq=False):
 
     key: str
     reads: Reads
+    partition: int
+    """That of its first run."""
     running: "Reconcile | None" = None
     started: float = 0.0
     """When it last ran."""

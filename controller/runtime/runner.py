@@ -19,7 +19,7 @@ import anyio
 
 from quiesce.controller.cache.tracking import Change, Reads
 from quiesce.controller.coordination.keeper import Tenure
-from quiesce.controller.coordination.partitions import PARTITIONS
+from quiesce.controller.coordination.partitions import PARTITIONS, partition_of
 from quiesce.controller.errors import USER_ERRORS
 from quiesce.controller.runtime.locks import KeyLocks
 from quiesce.controller.runtime.outcomes import Outcomes, is_our_cancellation
@@ -67,6 +67,7 @@ class Runner:
         """They forget a key when it does."""
         self._settings = settings
         self._work = work
+        self._by_key = work.partition is partition_of  # a key then never moves, and need not be hashed again
         self._locks = locks
         self._registry = registry = around.registry
         self._turns = around.turns
@@ -205,7 +206,8 @@ class Runner:
                             rested = turns.now()
 
     def _begin(self, key: str, scope: anyio.CancelScope) -> Reconcile | None:
-        partition, record, now = self._work.partition(key), self._records.get(key), self._clock.now()
+        record, now = self._records.get(key), self._clock.now()
+        partition = record.partition if record is not None and self._by_key else self._work.partition(key)
         if not (self.active >> partition & 1 and self._work.is_runnable(key)):
             self._queue.forget(key)
             self._causes.pop(key, None)
@@ -217,7 +219,7 @@ class Runner:
             return None
         first = record is None
         if record is None:
-            record = self._records[key] = KeyRecord(key, Reads(key, self._on_change))
+            record = self._records[key] = KeyRecord(key, Reads(key, self._on_change), partition)
             self._last_runs.pop(key, None)
         elif record.history and now < record.history.not_before:
             self._slowed.add(key)
@@ -250,7 +252,8 @@ class Runner:
     async def _run(self, reconcile: Reconcile) -> None:
         record = reconcile.record
         causes, due = record.causes, record.due
-        record.causes, record.due = None, inf
+        if due < inf:
+            record.causes, record.due = None, inf
         succeeded = failed = False
         before = CURRENT.set(reconcile)
         try:

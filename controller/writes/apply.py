@@ -157,7 +157,7 @@ class Apply(msgspec.Struct):
         verdict = classify(before, after)
         if verdict[0] in ("noop", "timestamp"):  # after one that changed something, a repeat may change more
             applied[target] = _fingerprint(intent, live, after)
-        sender.edited(live, reply, None if guard else intent, verdict)
+        sender.edited(live, reply, None if guard else intent, verdict, result)
         if informer.differs(key, reply):
             self._wake(informer, key)
         return kind.decode(reply, result)

@@ -32,7 +32,7 @@ _BUILTIN_GROUPS = {
         "storage",
     )
 }
-_SERVER_SET = {"managedFields", "creationTimestamp", "generation"}
+_SERVER_SET = ("managedFields", "creationTimestamp", "generation")
 _QUANTITY_MAPS = {
     *("limits", "requests", "hard", "capacity", "overhead"),
     *("max", "min", "default", "defaultRequest", "maxLimitRequestRatio"),
@@ -127,8 +127,9 @@ def is_builtin(api_version: str) -> bool:
 
 def normalize(intent: dict[str, Any]) -> None:
     """Rewrite `intent` as the server will store it."""
-    for name in _SERVER_SET.intersection(intent["metadata"]):
-        del intent["metadata"][name]
+    metadata = intent["metadata"]
+    for name in _SERVER_SET:
+        metadata.pop(name, None)
     if intent["kind"] == "Service" and intent["apiVersion"] == "v1":
         _fill_target_ports(intent)
     elif "stringData" in intent and (intent["apiVersion"], intent["kind"]) == ("v1", "Secret"):

@@ -245,9 +245,10 @@ class Sender(msgspec.Struct, eq=False):
         reply: bytes,
         unguarded: dict[str, Any] | None = None,
         verdict: tuple[Outcome, str] | None = None,
+        decoded: dict[str, Any] | None = None,
     ) -> Live:
         """Report a write to `live`. If it was `unguarded`, that is its body, and others may have written too."""
-        after = Live(live.kind, reply, wire.decode(reply))
+        after = Live(live.kind, reply, decoded or wire.decode(reply))
         meta = wire.meta_of(reply)
         old, new = content(live.obj), content(after.obj)
         if live.partial:
