@@ -167,7 +167,7 @@ class Cache:
             name = informer.kind.group_kind
             seen = (wire.ordinal(watcher.newest) for watcher in informer.watchers.values())
             versions[name] = max(versions.get(name, 0), *seen, 0)
-        # They go into a Lease, and a kind that is not served may have any name that an object gives it.
+        # They go into a Lease, and objects may name any number of kinds that are not served.
         return {name: version for name, version in versions.items() if version}
 
     def start_over(self) -> None:

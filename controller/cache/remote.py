@@ -85,7 +85,7 @@ class Remotes:
         """Raises `ConfigError` for a kubeconfig that is malformed or unsafe. Nothing is sent yet."""
         if isinstance(kubeconfig, str):  # its content and its path are trusted differently
             raise ConfigError("a kubeconfig is its content in bytes, or a Path")
-        watched = sorted(set(strings(namespaces)))
+        watched = sorted(set(strings(namespaces or None)))
         name = (kubeconfig if isinstance(kubeconfig, Path) else sha256(kubeconfig).digest(), *watched)
         if name not in self.caches:
             credentials = (

@@ -19,6 +19,7 @@ from quiesce.controller.text import strings
 T = TypeVar("T", bound=AnyObject)
 R = TypeVar("R", bound=Resource)
 
+MAX_NAMES = 500
 _API_VERSION = re.compile(r"(?:[a-z0-9][-a-z0-9.]*/)?(?:[a-z0-9][-a-z0-9]*|(?<=/)\*)")
 _FIELD_TERM = re.compile(r"(?P<path>[^\s,=!]+)\s*(?P<operator>!=|==?)(?P<value>(?:[^,\\]|\\.)*)")
 _QUOTED_VALUE = re.compile(r"^(Invalid (?:enum )?value) .*?(?= - at `[^`]*`$|$)", re.DOTALL)
@@ -103,6 +104,10 @@ class Kind(Generic[T]):
         model: type[Any] = Object,
         scope: Scope = WHOLE,
     ) -> None:
+        if (
+            len(api_version) + len(kind) > MAX_NAMES
+        ):  # an object may have given them, and they reach every log
+            raise ConfigError(f"an apiVersion and a kind have at most {MAX_NAMES} characters together")
         if not _API_VERSION.fullmatch(api_version):
             raise ConfigError(f"{api_version!r} is not an apiVersion: write it like v1 or apps/v1")
         self.api_version = api_version

@@ -10,6 +10,7 @@ from typing import Any
 
 import msgspec
 
+from quiesce.controller.errors import QuiesceError
 from quiesce.controller.kinds import wire
 from quiesce.controller.kinds.builtin import Lease
 from quiesce.controller.runtime.controller import Controller
@@ -50,8 +51,7 @@ class Mailbox:
     async def send(self, keys: Sequence[str]) -> None:
         if not all(isinstance(key, str) and 0 < len(key.encode()) <= MAX_KEY for key in keys):
             raise ValueError("enqueue takes keys, such as obj.key or key_of(name, namespace)")
-        resource = self._client.discovery.known.get(self._controller.kind.gvk)
-        if resource and resource.namespaced:
+        if not all("/" in key for key in keys) and await self._is_namespaced():
             refuse_bare_names(self._controller, keys, "enqueue was given")
         foreign = []
         for key in dict.fromkeys(keys):
@@ -66,6 +66,11 @@ class Mailbox:
             await self._client.apply(
                 Lease.new(self._name, self._namespace, metadata=metadata), field_manager="quiesce"
             )
+
+    async def _is_namespaced(self) -> bool:
+        with suppress(QuiesceError):  # nothing is lost then: once the kind is watched, every key runs
+            return (await self._client.discovery.resolve(self._controller.kind)).namespaced
+        return False
 
     @property
     def _listed_at(self) -> float:

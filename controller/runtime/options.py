@@ -68,7 +68,7 @@ class Options:
     why_bind_address: str = "127.0.0.1:0"
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "namespaces", strings(self.namespaces))
+        object.__setattr__(self, "namespaces", strings(self.namespaces or None))
         check_name("--leader-election-id", self.ring, dots=True)
         check_name("--operator-name", self.operator_name)
         for namespace in (*self.namespaces, self.leader_election_namespace or "default"):

@@ -23,7 +23,7 @@ def _kind(api_version: str, kind: str) -> Kind[Object]:
     with suppress(ConfigError):
         if not api_version.endswith("*"):
             return Kind(api_version, kind)
-    raise NotServed(f"{api_version!r} is not an API version")
+    raise NotServed("no kind can have this apiVersion and name")
 
 
 @cache

@@ -6,13 +6,12 @@ import random
 import signal
 import subprocess
 import sys
-from contextlib import suppress
 from pathlib import Path
 
 import pytest
 from structlog.testing import capture_logs
 
-from quiesce.controller import ConfigMap, Kind, Lease, NotServed
+from quiesce.controller import ConfigMap, Kind, Lease
 from quiesce.controller.coordination.partitions import PARTITIONS
 from quiesce.controller.testing import eventually
 from quiesce.metrics.definitions import PARTITIONS_OWNED
@@ -130,16 +129,17 @@ async def test_a_frozen_replica_handles_nothing_that_it_lost(cluster, spawn):
     assert cluster.audit.writes(mark) == []
 
 
-async def test_a_kind_that_an_object_makes_up_does_not_spoil_the_hand_off(cluster):
+async def test_kinds_that_an_object_makes_up_do_not_spoil_the_hand_off(cluster):
     async def reconcile(obj, ctx):
-        with suppress(NotServed):
-            await ctx.list(Kind("v1", obj["data"]["kind"]))
+        for kind in obj["data"]["kinds"].split():
+            await ctx.reader().follow(Kind("v1", kind))
 
     def owned(manager):
         return manager.registry.total(PARTITIONS_OWNED)
 
     reader = controller(reconcile, ConfigMap)
-    await config_map(cluster, "a", kind="X" * 300_000)  # more than a Lease's annotations may hold
+    kinds = " ".join(f"X{number:0490}" for number in range(600))  # more than a Lease's annotations may hold
+    await config_map(cluster, "a", kinds=kinds)
     with capture_logs() as logs:
         async with cluster.run(reader) as first:
             await eventually(lambda: any(each["event"].startswith("cannot watch") for each in logs))
