@@ -4,9 +4,9 @@ A series is a plain cell that its user looks up once and then updates with no lo
 prometheus-client sees the cells only when somebody scrapes.
 """
 
-from array import array
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import accumulate
 from math import inf, nan
@@ -29,18 +29,31 @@ class Value:
 
 
 class Distribution:
-    """One series of a histogram."""
+    """One series of a histogram. Values go into its buckets some at a time, which costs less than each alone."""
 
-    __slots__ = ("bounds", "counts", "sum")
+    __slots__ = ("_counts", "_recent", "bounds", "sum")
 
     def __init__(self, bounds: tuple[float, ...]) -> None:
-        self.bounds = array("d", bounds)  # in one piece of memory, for a search that mostly starts cold
-        self.counts = [0] * (len(bounds) + 1)
+        self.bounds = bounds
         self.sum = 0.0
+        self._counts = [0] * (len(bounds) + 1)
+        self._recent: list[float] = []
 
     def observe(self, value: float) -> None:
-        self.counts[bisect_left(self.bounds, value)] += 1
         self.sum += value
+        self._recent.append(value)
+        if len(self._recent) > 32:
+            self._count()
+
+    @property
+    def counts(self) -> list[int]:
+        self._count()
+        return self._counts
+
+    def _count(self) -> None:
+        with suppress(IndexError):  # they are popped, since another thread may be at it too
+            while True:
+                self._counts[bisect_left(self.bounds, self._recent.pop())] += 1
 
 
 S = TypeVar("S")

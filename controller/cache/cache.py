@@ -152,7 +152,9 @@ class Cache:
     def has_partial_objects(self, kind: Kind[Any]) -> bool:
         return any(each.partial for each in self._by_kind.get(kind.group_kind, ()))
 
-    def written(self, kind: Kind[Any], api_version: str, raw: bytes, meta: wire.Meta, deleted: bool) -> None:
+    def written(
+        self, kind: Kind[Any], api_version: str, raw: bytes, meta: wire.Identity, deleted: bool
+    ) -> None:
         """Put what a write did into every view of its kind."""
         name, key = kind.group_kind, key_of(meta.name, meta.namespace)
         if (version := wire.ordinal(meta.resource_version)) > self._written.get(name, -1):

@@ -186,23 +186,24 @@ class Informer(Source):
             "callback failed", role=role, kind=self.kind.kind, key=key, error=describe(error), exc_info=trace
         )
 
-    def written(self, api_version: str, key: str, raw: bytes, meta: wire.Meta, deleted: bool) -> None:
+    def written(self, api_version: str, key: str, raw: bytes, meta: wire.Identity, deleted: bool) -> None:
         """Show what a write of ours did, unless the watch has got there first."""
         watcher = self.watcher_of(meta.namespace)
-        if not watcher or (watcher.version == meta.resource_version and not deleted):
+        if watcher is None or (watcher.version == meta.resource_version and not deleted):
             return
         if not (version := wire.ordinal(meta.resource_version)):
             return
         behind = wire.ordinal(watcher.version) < version
         stored, scope = self.store.items.get(key), self.kind.scope
         if deleted:
-            if stored and (held := wire.meta_of(stored)).uid == meta.uid:
-                self.store.written(key, None, max(version, wire.ordinal(held.resource_version)), meta.uid)
+            uid = wire.meta_of(raw).uid
+            if stored and (held := wire.meta_of(stored)).uid == uid:
+                self.store.written(key, None, max(version, wire.ordinal(held.resource_version)), uid)
             elif behind:
-                self.store.written(key, None, version, meta.uid)
+                self.store.written(key, None, version, uid)
         elif not behind or not (scope.metadata_only or api_version == watcher.resource.api_version):
             return  # only the server can convert it
-        elif scope.selects(raw, meta, in_doubt=stored is not None):
+        elif not (self.narrowed or scope.finalizer) or scope.selects(raw, self.meta_of(raw), bool(stored)):
             shown = wire.only_metadata(raw) if scope.metadata_only else raw
             self.store.written(key, self._settings.transform(shown), version)
         elif stored:

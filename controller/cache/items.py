@@ -3,7 +3,7 @@
 Packing costs at least as much CPU as all else that a watch event needs, so these stay as they came:
 
 - All, until a list or the changes bring `LARGE` bytes. So a small store spends no CPU, and zstd is not even loaded.
-- Up to `HOT_BYTES` of what changed last, and as much again of what was read last.
+- The object that changed last, up to `HOT_BYTES` of those before it, and as much again of what was read last.
 - Objects under `SMALL` bytes, which would save too little, until the store has `MANY` objects.
 """
 
@@ -33,7 +33,6 @@ class Items(Mapping[str, bytes]):
         self._hot_bytes = HOT_BYTES // 4 if frugal else HOT_BYTES
         self._list_room = self._room = self._hot_bytes if frugal else LARGE
         self._changed: dict[str, Base] = {}  # with the base that each had before
-        self._cooling: dict[str, Base] = {}  # those that changed before them
         self._changed_bytes = 0
         self._read: dict[str, bytes] = {}
         self._read_bytes = 0
@@ -74,6 +73,8 @@ class Items(Mapping[str, bytes]):
         return raws | self._packer.pack(worth_it, self._base_of, blocks)
 
     def put(self, key: str, new: Held) -> None:
+        if self._changed_bytes > self._hot_bytes:  # first, since the new one is about to be read
+            self._cool()
         old = self.held.get(key, b"")
         self.held[key] = new
         if not self.is_large:  # so all is unpacked
@@ -85,8 +86,6 @@ class Items(Mapping[str, bytes]):
         if isinstance(new, bytes) and (len(new) >= self._small or len(self.held) > MANY):
             self._changed[key] = old.base if type(old) is Packed else ()
             self._changed_bytes += len(new)
-            if self._changed_bytes > self._hot_bytes // 2:
-                self._cool()
 
     def put_cold(self, raws: dict[str, bytes]) -> None:
         """As `put` for each, in a large store. They are packed at once, for nobody is about to read them."""
@@ -115,11 +114,9 @@ class Items(Mapping[str, bytes]):
 
     def _cool(self) -> None:
         """Pack many at once, while zstd is in the processor's cache."""
-        held, cold, self._cooling = self.held, self._cooling, self._changed
+        held, cold = self.held, self._changed
         self._changed, self._changed_bytes = {}, 0
-        raws = {
-            key: raw for key in cold if key not in self._cooling and isinstance(raw := held.get(key), bytes)
-        }
+        raws = {key: raw for key in cold if isinstance(raw := held.get(key), bytes)}
         held.update(self._packer.pack(raws, cold.__getitem__))
 
     def _let_go(self, key: str, old: Held | None) -> None:

@@ -50,9 +50,9 @@ FAMILY_BYTES = 200
 MAX_FAMILIES_BYTES = 2 << 20
 """Then all families are forgotten, for some will have gone. Those that live on find their bases again."""
 _PARAMETERS = zstandard.ZstdCompressionParameters.from_level(
-    1, source_size=MAX_BASE, min_match=7, hash_log=13
+    1, source_size=MAX_BASE, min_match=7, hash_log=13, window_log=17
 )
-"""Shorter matches are mostly chance ones within IDs, which cost time and save nothing."""
+"""Shorter matches are mostly chance ones within IDs, which cost time and save nothing. The window holds a block."""
 _TRAINED_PARAMETERS = zstandard.ZstdCompressionParameters.from_level(
     1, min_match=7, hash_log=10, window_log=10
 )

@@ -59,7 +59,7 @@ class SecretInformer(Informer):
         kind: Kind[Any],
         namespaces: Sequence[str] | SelectedNamespaces,
         settings: WatchSettings,
-        show: Callable[[Kind[Any], str, bytes, wire.Meta, bool], None],
+        show: Callable[[Kind[Any], str, bytes, wire.Identity, bool], None],
     ) -> None:
         super().__init__(client, kind.metadata_only(), namespaces, replace(settings, transform=_outline))
         self.contents, self.partial = {}, False
@@ -97,7 +97,7 @@ class SecretInformer(Informer):
 
         self._retry = self._retry or asyncio.get_running_loop().call_later(RETRY.cap, retry)
 
-    def written(self, api_version: str, key: str, raw: bytes, meta: wire.Meta, deleted: bool) -> None:
+    def written(self, api_version: str, key: str, raw: bytes, meta: wire.Identity, deleted: bool) -> None:
         super().written(api_version, key, raw, meta, deleted)
         if (
             not deleted

@@ -31,7 +31,6 @@ class Meta(Identity, gc=False):
     finalizers: list[str] = []
     owner_references: list[OwnerReference] = []
     deletion_timestamp: str | None = None
-    deletion_grace_period_seconds: int | None = None
 
 
 class _Identified(msgspec.Struct, gc=False):

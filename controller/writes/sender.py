@@ -67,6 +67,13 @@ class Live(msgspec.Struct):
     def version(self) -> str:
         return self.obj["metadata"]["resourceVersion"]  # type: ignore[no-any-return]
 
+    @property
+    def identity(self) -> wire.Identity:
+        metadata = self.obj["metadata"]
+        return wire.Identity(
+            metadata["name"], metadata.get("namespace", ""), metadata.get("resourceVersion", "")
+        )
+
     def preconditions(self, guard: bool) -> dict[str, str]:
         """What keeps a write off a namesake and, with `guard`, off another version."""
         return {name: self.metadata[name] for name in (("uid", "resourceVersion") if guard else ("uid",))}
@@ -136,7 +143,7 @@ class Sender(msgspec.Struct, eq=False):
             return None
         live = Live(kind, raw, wire.decode(raw))
         if not subresource:
-            self.cache.written(kind, live.obj["apiVersion"], raw, wire.meta_of(raw), deleted=False)
+            self.cache.written(kind, live.obj["apiVersion"], raw, live.identity, deleted=False)
         return live
 
     async def live(self, obj: AnyObject, metadata_will_do: bool = False) -> Live:
@@ -249,20 +256,22 @@ class Sender(msgspec.Struct, eq=False):
     ) -> Live:
         """Report a write to `live`. If it was `unguarded`, that is its body, and others may have written too."""
         after = Live(live.kind, reply, decoded or wire.decode(reply))
-        meta = wire.meta_of(reply)
+        meta = after.metadata
         old, new = content(live.obj), content(after.obj)
         if live.partial:
             old, new = {"metadata": old["metadata"]}, {"metadata": new["metadata"]}
         ours_alone = unguarded is None or all(names(unguarded, each.steps) for each in differences(old, new))
         if ours_alone and live.version != after.version:
-            self.journal.successors[meta.uid, live.version] = after.version
+            self.journal.successors[meta.get("uid", ""), live.version] = after.version
         # Dropping the last finalizer deletes the object, though the reply still shows it.
-        gone = bool(meta.deletion_timestamp) and not (
-            meta.finalizers or meta.deletion_grace_period_seconds or live.kind.gvk == ("v1", "Namespace")
+        gone = bool(meta.get("deletionTimestamp")) and not (
+            meta.get("finalizers")
+            or meta.get("deletionGracePeriodSeconds")
+            or live.kind.gvk == ("v1", "Namespace")
         )
         outcome, path = CHANGED if gone else verdict or classify(old, new)
         landed = self._report(
-            live.kind, after.obj.get("apiVersion", ""), reply, meta, "delete" if gone else "edit"
+            live.kind, after.obj.get("apiVersion", ""), reply, after.identity, "delete" if gone else "edit"
         )
         self.count(live.kind, outcome, landed.change.key, landed.verb, landed.change.version, path)
         if not (gone or live.partial) and live.version != after.version:
@@ -276,11 +285,11 @@ class Sender(msgspec.Struct, eq=False):
         return after
 
     def created(self, kind: Kind[Any], api_version: str, reply: bytes) -> None:
-        landed = self._report(kind, api_version, reply, wire.meta_of(reply), "create")
+        landed = self._report(kind, api_version, reply, wire.identify(reply).metadata, "create")
         self.count(kind, "changed", landed.change.key, "create")
 
     def deleted(self, live: Live) -> None:
-        self._report(live.kind, "", live.raw, wire.meta_of(live.raw), "delete")
+        self._report(live.kind, "", live.raw, live.identity, "delete")
 
     def count(
         self, kind: Kind[Any], outcome: Outcome, key: str, verb: str = "", version: str = "", path: str = ""
@@ -299,7 +308,7 @@ class Sender(msgspec.Struct, eq=False):
         kind: Kind[Any],
         api_version: str,
         raw: bytes,
-        meta: wire.Meta,
+        meta: wire.Identity,
         verb: Literal["create", "edit", "delete"],
     ) -> Landed:
         key, deleted = key_of(meta.name, meta.namespace), verb == "delete"
