@@ -49,7 +49,9 @@ class Cache:
         self.note_change = settings.note_change
         self.strict = strict
         self._by_kind: dict[str, list[Informer]] = {}
-        self._written: dict[str, int] = {}
+        self._written: dict[
+            str, tuple[int, str]
+        ] = {}  # the newest version, after its length so that it sorts
 
     @property
     def informers(self) -> list[Informer]:
@@ -157,14 +159,14 @@ class Cache:
     ) -> None:
         """Put what a write did into every view of its kind."""
         name, key = kind.group_kind, key_of(meta.name, meta.namespace)
-        if (version := wire.ordinal(meta.resource_version)) > self._written.get(name, -1):
+        if (version := (len(meta.resource_version), meta.resource_version)) > self._written.get(name, ()):
             self._written[name] = version
         for informer in self._by_kind.get(name, ()):
             informer.written(api_version, key, raw, meta, deleted)
 
     def versions(self) -> dict[str, int]:
         """For each kind, the newest version that this replica has seen or written."""
-        versions = dict(self._written)
+        versions = {name: wire.ordinal(version) for name, (_, version) in self._written.items()}
         for informer in self.informers:
             name = informer.kind.group_kind
             seen = (wire.ordinal(watcher.newest) for watcher in informer.watchers.values())
