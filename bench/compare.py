@@ -54,7 +54,7 @@ async def run(
 
 
 def _available(job: Job, wanted: Sequence[str]) -> list[str]:
-    names = [name for name in job.contenders if name in wanted]
+    names = [name for name in job.contenders if name in (*wanted, "baseline")]
     for name in list(names):
         if isinstance(job.contenders[name], ControllerRuntime) and not shutil.which("go"):
             job.notes.append("Go is not installed, so the controller-runtime peer is left out.")
@@ -91,6 +91,7 @@ def _arguments() -> argparse.Namespace:
     add, usual = parser.add_argument, Settings()
     add("--jobs", default=",".join(JOBS), help="which to run")
     add("--contenders", default=",".join(CONTENDERS), help="which to run, in the jobs that have them")
+    add("--baseline", type=Path, help="another checkout, with its .venv, as a further contender in the job ca")
     add("--rounds", type=int, default=3, help="of each contender")
     add("--size", type=float, default=usual.size, help="multiplies the number of objects")
     add("--events", type=int, default=usual.events, help="in a burst; the other loads follow from it")
@@ -109,6 +110,8 @@ def _arguments() -> argparse.Namespace:
     ):
         if unknown := set(chosen).difference(known):
             parser.error(f"no {what} {min(unknown)!r}: choose from {', '.join(known)}")
+    if arguments.baseline and not (arguments.baseline / ".venv").is_dir():
+        parser.error(f"{arguments.baseline} has no .venv: run `make .venv/installed` there")
     if arguments.events < 10:
         parser.error("--events must be at least 10")
     return arguments
@@ -117,7 +120,7 @@ def _arguments() -> argparse.Namespace:
 def main() -> int:
     arguments, results = _arguments(), {}
     output = arguments.output
-    settings = Settings(arguments.size, arguments.events, arguments.limit, arguments.profiler, output)
+    settings = Settings(arguments.size, arguments.events, arguments.limit, arguments.profiler, output, arguments.baseline)
     output.mkdir(parents=True, exist_ok=True)
     for name in arguments.jobs:
         if not JOBS[name].contenders.keys().isdisjoint(arguments.contenders):

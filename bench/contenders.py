@@ -31,12 +31,16 @@ class Quiesce:
     """Default settings, but for listening on loopback."""
 
     file: str
+    checkout: Path | None = None
+    """Another one, which has its own `.venv`."""
 
     def __call__(self, launch: Launch) -> Command:
+        root = self.checkout or ROOT
+        scripts = root / ".venv" / "bin" if self.checkout else Path(sys.executable).parent
         for part in ("controller", "queues", "metrics"):  # as an install does
-            compileall.compile_dir(ROOT / part, quiet=1)
+            compileall.compile_dir(root / part, quiet=1)
         return [
-            *(Path(sys.executable).with_name("quiesce"), "run", ROOT / self.file),
+            *(scripts / "quiesce", "run", root / self.file),
             f"--metrics-bind-address={launch.metrics_address}",
             f"--health-probe-bind-address=127.0.0.1:{free_port()}",
         ]

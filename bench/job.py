@@ -57,6 +57,8 @@ class Settings:
     limit: float = 120.0
     profiler: str = ""
     output: Path = Path("build/bench")
+    baseline: Path | None = None
+    """Another checkout, to compare this one with."""
 
     def scaled(self, count: int) -> int:
         return max(1, round(count * self.size))
@@ -184,7 +186,7 @@ class Job(ABC):
     """It is loaded once. Each round of each contender then starts from the same state, and is checked."""
 
     name: ClassVar[str]
-    contenders: ClassVar[dict[str, Contender]]
+    contenders: dict[str, Contender]
     memory_target: ClassVar[float] = 3
 
     def __init__(self, stage: Stage) -> None:

@@ -19,6 +19,7 @@ from quiesce.controller.testing import eventually
 from quiesce.controller.testing.programs import program
 
 NAME = "kube-root-ca.crt"
+PUBLISHER = "examples/ca_publisher.py"
 RUN_LABEL = "quiesce.dev/bench"
 
 ClusterRole, ClusterRoleBinding, RoleBinding = (
@@ -32,7 +33,7 @@ class PublishCA(Job):
 
     name = "ca"
     contenders = {
-        "quiesce": Quiesce("examples/ca_publisher.py"),
+        "quiesce": Quiesce(PUBLISHER),
         "go": kube_controller_manager,
         "cloudcoil": cloudcoil,
         "kopf": kopf,
@@ -40,6 +41,8 @@ class PublishCA(Job):
 
     def __init__(self, stage: Stage) -> None:
         super().__init__(stage)
+        if baseline := stage.settings.baseline:
+            self.contenders = {**self.contenders, "baseline": Quiesce(PUBLISHER, baseline.resolve())}
         self.id = f"quiesce-bench-{secrets.token_hex(3)}"
         self.kubeconfig = stage.folder / "contender.kubeconfig"
         self._rival = False

@@ -1,13 +1,17 @@
 import asyncio
+import gc
 import random
 import subprocess
 import sys
 from unittest.mock import Mock
 
+import psutil
 import pytest
+import uvloop
 
-from quiesce.controller import ConfigMap, Namespace
+from quiesce.controller import Client, ConfigMap, Namespace
 from quiesce.controller.api.connections import READ_BYTES, Connection, Gate
+from quiesce.controller.api.dialing import dial
 from quiesce.controller.testing import eventually
 
 
@@ -57,6 +61,30 @@ async def main():
     file.write_text(file.read_text().replace('"server"', '"tls-server-name": "kubernetes", "server"'))
     failed, worked = subprocess.check_output([sys.executable, "-c", program, file], text=True).splitlines()
     assert "too many open files: raise the limit" in failed and worked.startswith("v1.")
+
+
+@pytest.mark.parametrize("run", [uvloop.run, asyncio.run])
+def test_a_connection_that_is_given_up_at_any_turn_logs_nothing_and_leaves_no_socket(control_plane, run, caplog):
+    async def main():
+        async with Client.connect(control_plane.kubeconfig) as client:
+            process, access = psutil.Process(), client.transport.credentials.access
+            before = {each.fd for each in process.net_connections("tcp")}
+            for turns in range(30):
+                dialing = asyncio.create_task(dial(access))
+                for _ in range(turns):
+                    await asyncio.sleep(0)
+                if not dialing.cancel():
+                    dialing.result().abort()
+                await asyncio.wait([dialing])
+            await eventually(lambda: {each.fd for each in process.net_connections("tcp")} <= before)
+
+    gc.collect()
+    gc.disable()  # it would close what has leaked
+    try:
+        run(main())
+    finally:
+        gc.enable()
+    assert not caplog.records
 
 
 async def test_a_long_reply_ends_whole_though_it_is_read_in_batches(cluster):
