@@ -91,7 +91,9 @@ def _arguments() -> argparse.Namespace:
     add, usual = parser.add_argument, Settings()
     add("--jobs", default=",".join(JOBS), help="which to run")
     add("--contenders", default=",".join(CONTENDERS), help="which to run, in the jobs that have them")
-    add("--baseline", type=Path, help="another checkout, with its .venv, as a further contender in the job ca")
+    add(
+        "--baseline", type=Path, help="another checkout, with its .venv, as a further contender in the job ca"
+    )
     add("--rounds", type=int, default=3, help="of each contender")
     add("--size", type=float, default=usual.size, help="multiplies the number of objects")
     add("--events", type=int, default=usual.events, help="in a burst; the other loads follow from it")
@@ -120,7 +122,9 @@ def _arguments() -> argparse.Namespace:
 def main() -> int:
     arguments, results = _arguments(), {}
     output = arguments.output
-    settings = Settings(arguments.size, arguments.events, arguments.limit, arguments.profiler, output, arguments.baseline)
+    settings = Settings(
+        arguments.size, arguments.events, arguments.limit, arguments.profiler, output, arguments.baseline
+    )
     output.mkdir(parents=True, exist_ok=True)
     for name in arguments.jobs:
         if not JOBS[name].contenders.keys().isdisjoint(arguments.contenders):

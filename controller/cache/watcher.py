@@ -253,9 +253,8 @@ class Watcher:
 
         def read(chunk: bytes) -> int:
             self.heard_at = time.monotonic()
-            if partial or not chunk.endswith(b"\n"):
-                chunk = _whole_lines(partial, chunk)
-            events = wire.decode_events(chunk)
+            whole = not partial and chunk.endswith(b"\n")
+            events = wire.decode_events(chunk) if whole else _completed(partial, chunk)
             self._deliver(events if self.state is _WATCHING else begin(events))
             return len(events)
 
@@ -330,14 +329,15 @@ class Watcher:
         self._changed()
 
 
-def _whole_lines(partial: bytearray, chunk: bytes) -> bytes:
-    """The lines that `chunk` completes. What is left over stays in `partial`."""
-    end = chunk.rfind(b"\n") + 1
-    lines = b""
+def _completed(partial: bytearray, chunk: bytes) -> list[wire.WatchEvent]:
+    """The events that `chunk` completes. What is left over stays in `partial`."""
+    first, end = chunk.find(b"\n") + 1, chunk.rfind(b"\n") + 1
+    events = []
     if end:
-        lines = b"".join((partial, memoryview(chunk)[:end]))
+        events = wire.decode_events(bytes(partial) + chunk[:first])
+        events += wire.decode_events(memoryview(chunk)[first:end])
         partial.clear()
     partial += chunk[end:]
     if len(partial) > MAX_EVENT_BYTES:
         raise errors.QuiesceError(f"a watch event is over the limit of {MAX_EVENT_BYTES} bytes")
-    return lines
+    return events

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import msgspec
 
@@ -11,6 +11,7 @@ from quiesce.controller.kinds.objects import OwnerReference
 from quiesce.controller.kinds.openapi import fields_of
 
 T = TypeVar("T")
+Data: TypeAlias = bytes | memoryview
 
 SAFE_NESTING = 800
 """What parses under Python's default recursion limit, with room for the callers' frames."""
@@ -64,10 +65,10 @@ decode: Callable[[bytes], dict[str, Any]] = msgspec.json.Decoder().decode
 encode = msgspec.json.Encoder(order="deterministic", enc_hook=fields_of).encode
 
 
-def reader(parse: Callable[[bytes], T], subject: str) -> Callable[[bytes], T]:
+def reader(parse: Callable[[Data], T], subject: str) -> Callable[[Data], T]:
     """`parse`, made to pass over what is nested too deeply and to say what it could not read."""
 
-    def read(data: bytes) -> T:
+    def read(data: Data) -> T:
         try:
             try:
                 return parse(data)
@@ -91,7 +92,7 @@ _describe = reader(msgspec.json.Decoder(_Described).decode, "an object")
 _raw_metadata = reader(msgspec.json.Decoder(_RawMetadata).decode, "an object")
 
 
-def _shallow(data: bytes) -> bytes:
+def _shallow(data: Data) -> bytes:
     """`data` with `TOO_DEEP` for what is nested too deeply, so that one object does not stall its watch.
 
     The API server allows 10,000 levels. Python parses fewer, by its version and its recursion limit.

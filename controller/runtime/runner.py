@@ -42,8 +42,6 @@ from quiesce.metrics import Registry
 from quiesce.metrics import definitions as metrics
 from quiesce.queues import QueueClosed, WorkQueue
 
-TIME_SLICE = 0.002
-"""A reconcile that skips its writes never waits, so workers yield this often to the watches."""
 TASK_PREFIX = "controller "
 
 
@@ -187,11 +185,9 @@ class Runner:
         with suppress(QueueClosed):
             while True:
                 with anyio.CancelScope() as scope:  # one for many reconciles, until it is used up
-                    rested = turns.now()
                     while not scope.cancel_called:
                         if (key := queue.get_nowait()) is None:
                             key = await queue.get()
-                            rested = turns.now()
                         its_turn = locks is None or locks.acquire(key, self)
                         try:
                             if its_turn and (reconcile := self._begin(key, scope)) is not None:
@@ -201,9 +197,8 @@ class Runner:
                             queue.done(key)
                             if locks and its_turn:
                                 locks.release(key)
-                        if turns.now() > rested + TIME_SLICE and len(queue):
+                        if len(queue) and turns.is_used_up():
                             await turns.give_way()
-                            rested = turns.now()
 
     def _begin(self, key: str, scope: anyio.CancelScope) -> Reconcile | None:
         record, now = self._records.get(key), self._clock.now()

@@ -3,6 +3,8 @@
 import asyncio
 import time
 
+TIME_SLICE = 0.008
+"""A reconcile that skips its writes never waits, so workers yield to the watches when a turn has lasted this long."""
 BLOCKED = 0.1
 """A turn of the loop that lasts this long has been blocked."""
 REST = 0.1
@@ -24,6 +26,12 @@ class Turns:
         if not self._began:
             self._began = self.now()
             self._loop.call_soon(self._end)
+
+    def is_used_up(self) -> bool:
+        """Whether a worker that has more to do must `give_way` first."""
+        self.begin()
+        now = self.now()
+        return now < self._rest_until or now > self._began + TIME_SLICE
 
     def blocked(self, seconds: float) -> None:
         if seconds > BLOCKED:

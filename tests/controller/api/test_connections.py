@@ -64,7 +64,9 @@ async def main():
 
 
 @pytest.mark.parametrize("run", [uvloop.run, asyncio.run])
-def test_a_connection_that_is_given_up_at_any_turn_logs_nothing_and_leaves_no_socket(control_plane, run, caplog):
+def test_a_connection_that_is_given_up_at_any_turn_logs_nothing_and_leaves_no_socket(
+    control_plane, run, caplog
+):
     async def main():
         async with Client.connect(control_plane.kubeconfig) as client:
             process, access = psutil.Process(), client.transport.credentials.access
