@@ -66,6 +66,10 @@ class WorkQueue(Generic[K]):
         """The number of keys that are ready to run."""
         return len(self._fresh) + len(self._low)
 
+    def has_ready(self) -> bool:
+        """Whether any key is ready to run. It is quicker than `len`."""
+        return bool(self._fresh or self._low)
+
     @property
     def idle(self) -> bool:
         """No key is ready, in progress or failing. Keys that merely wait for a time don't count."""

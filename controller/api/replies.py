@@ -23,11 +23,23 @@ class Oversized(BadReply):
 
 class Reply(msgspec.Struct, gc=False):
     code: int
-    fields: list[tuple[bytes, bytes]]
-    """The headers as they came, but for their names' case."""
-    headers: dict[bytes, bytes]
-    """The last of each name."""
+    names: list[bytes]
+    values: list[bytes]
+    warns: bool
+    """It may have a `Warning`. Most replies need no more of their headers than this."""
     body: bytes = b""
+    _headers: dict[bytes, bytes] | None = None
+
+    @property
+    def fields(self) -> list[tuple[bytes, bytes]]:
+        """The headers as they came, but for their names' case."""
+        return list(zip(map(bytes.lower, self.names), self.values, strict=True))
+
+    @property
+    def headers(self) -> dict[bytes, bytes]:
+        """The last of each name."""
+        self._headers = self._headers or dict(self.fields)
+        return self._headers
 
 
 class ReplyReader:
@@ -45,7 +57,8 @@ class ReplyReader:
         self.received = 0
         """Of a reply that is no stream."""
         self._parts: list[bytes] = []
-        self._fields: list[tuple[bytes, bytes]] = []
+        self._names: list[bytes] = []
+        self._values: list[bytes] = []
         self.on_body = self._parts.append  # the parser calls it many times a reply, and it runs no Python
         self._parser = httptools.HttpResponseParser(self)
         # What RFC 9112 lets a client accept, and Go does. The dangers in the name are those of a proxy.
@@ -59,6 +72,7 @@ class ReplyReader:
         self._gunzip: _Gunzip | None = None
         self._bodiless = False
         self._encoded = False
+        """The body may need more than the parser does to it."""
         self._since_body = 0
         """How much has come since the body last grew."""
         self._counted = 0  # of the parts
@@ -68,7 +82,8 @@ class ReplyReader:
 
         `bodiless` is for HEAD and CONNECT, whose replies end at their headers whatever those say.
         """
-        self._fields = []  # they may be the last reply's trailers
+        if self._names:  # the last reply's trailers
+            self._names, self._values = [], []
         self.complete = self.keep_alive = False
         self.received = self._since_body = self._counted = 0
         self.on_stream, self._bodiless = on_stream, bodiless
@@ -119,23 +134,25 @@ class ReplyReader:
         return self._finish()
 
     def on_header(self, name: bytes, value: bytes) -> None:
-        self._fields.append((name.lower(), value))
+        self._names.append(name)
+        self._values.append(value)
 
     def on_headers_complete(self) -> None:
         if self.complete:
             raise BadReply("a reply came to no request")  # it stops the parser, and `feed` keeps the first
-        code, fields, self._fields = self._parser.get_status_code(), self._fields, []
+        code, names = self._parser.get_status_code(), b" ".join(self._names).lower()
+        reply = Reply(code, self._names, self._values, b"warning" in names)
+        self._names, self._values = [], []
         if code >= 200 or code < 100:  # the others come before the reply itself
-            headers = dict(fields)
-            self.head = Reply(code, fields, headers)
-            self._encoded = (
-                b"content-encoding" in headers or headers.get(b"transfer-encoding", b"chunked") != b"chunked"
+            self.head = reply
+            self._encoded = b"content-encoding" in names or (
+                b"transfer-encoding" in names and b"chunked" not in reply.values
             )
             self.streaming = self.on_stream is not None and code == 200
             self.complete = self._bodiless
         elif code == 101 and self.may_switch:
-            self.head = Reply(code, fields, dict(fields))
-            self.complete = self._switched = b"upgrade" in self.head.headers
+            self.head = reply
+            self.complete = self._switched = b"upgrade" in reply.headers
 
     def on_message_complete(self) -> None:
         if self.head is not None and not self.complete:

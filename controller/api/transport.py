@@ -202,7 +202,7 @@ class Transport:
                     pool.release(connection, access, request.keep_alive)
             code = reply.code
             self._count(method, code, None if stream else started)
-            if b"warning" in reply.headers and not (stream and code <= 200):
+            if reply.warns and not (stream and code <= 200):
                 self._warnings.note(reply, method, request.path, request.body)
             if code < 300:
                 return reply
@@ -274,7 +274,7 @@ class Transport:
         reader.may_switch = request.upgrade
 
         def opened(chunk: bytes) -> None:
-            if reader.head and b"warning" in reader.head.headers:
+            if reader.head and reader.head.warns:
                 self._warnings.note(reader.head, request.method, request.path, request.body)
             reader.on_stream = receive
             receive(chunk)

@@ -82,7 +82,8 @@ class Items(Mapping[str, bytes]):
             if self._room < 0:
                 self._pack_all()
             return
-        self._let_go(key, old)
+        if old:
+            self._let_go(key, old)
         if isinstance(new, bytes) and (len(new) >= self._small or len(self.held) > MANY):
             self._changed[key] = old.base if type(old) is Packed else ()
             self._changed_bytes += len(new)

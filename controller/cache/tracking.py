@@ -43,8 +43,8 @@ class Tracker:
 
     def notify(self, topic: Hashable = None, change: Change = UNKNOWN) -> None:
         """Run again the keys that track this topic."""
-        listeners = self.listeners.get(topic)
-        if isinstance(listeners, set):
+        listeners: Any = self.listeners.get(topic)
+        if type(listeners) is set:  # quicker than `isinstance` to say no
             for listener in listeners:
                 listener.notify(change)
         elif listeners is not None:

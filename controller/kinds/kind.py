@@ -313,10 +313,10 @@ def kind_of(obj: dict[str, Any] | Resource | OpenApiModel) -> Kind[Any]:
     """The kind of an object, by its class or else by its `apiVersion` and `kind`."""
     if not isinstance(obj, dict):
         return definition_of(type(obj)).kind if isinstance(obj, Resource) else _untyped(*gvk_of(obj))
-    try:
-        return _untyped(obj["apiVersion"], obj["kind"])
-    except KeyError as missing:
-        raise InvalidObject(f"the object has no {missing.args[0]}") from None
+    api_version, kind = obj.get("apiVersion"), obj.get("kind")
+    if api_version is None or kind is None:
+        raise InvalidObject(f"the object has no {'apiVersion' if api_version is None else 'kind'}")
+    return _untyped(api_version, kind)
 
 
 def manifest_of(obj: dict[str, Any] | Resource | OpenApiModel) -> dict[str, Any]:
@@ -328,7 +328,7 @@ def manifest_of(obj: dict[str, Any] | Resource | OpenApiModel) -> dict[str, Any]
 
 
 def require_whole(obj: Any) -> None:
-    if isinstance(obj, PartialObject):
+    if type(obj) is PartialObject:
         raise InvalidObject(
             f"only the metadata of {kind_of(obj).kind} {obj.key} was read, so it cannot be written as a whole: "
             "patch it"

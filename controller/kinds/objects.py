@@ -2,7 +2,7 @@
 
 import re
 from datetime import datetime
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, final
 
 import msgspec
 from msgspec import field
@@ -224,6 +224,7 @@ class Object(dict[str, Any]):
         return value
 
 
+@final
 class PartialObject(Object):
     """The metadata of an object, without its content. No write takes it for the whole."""
 

@@ -126,7 +126,8 @@ class Outcomes:
     def _count(self, reconcile: Reconcile, result: str) -> None:
         reconcile.result = result
         self._results[result].value += 1
-        self._errors.value += result == "error"
+        if result == "error":
+            self._errors.value += 1
         self._time.observe(reconcile.now() - reconcile.started)
 
 

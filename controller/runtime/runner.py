@@ -197,7 +197,7 @@ class Runner:
                             queue.done(key)
                             if locks and its_turn:
                                 locks.release(key)
-                        if len(queue) and turns.is_used_up():
+                        if queue.has_ready() and turns.is_used_up():
                             await turns.give_way()
 
     def _begin(self, key: str, scope: anyio.CancelScope) -> Reconcile | None:
@@ -223,7 +223,7 @@ class Runner:
         elif not self._settings.keep_reads:
             record.reads.unsubscribe()
         self._slowed.discard(key)
-        if len(self._queue):  # it costs a turn of the loop, and matters only to the keys that wait
+        if self._queue.has_ready():  # it costs a turn of the loop, and matters only to the keys that wait
             self._turns.begin()
         journal = Journal(record.history.written if record.history else (), record.applied)
         causes = self._causes.pop(key, None) or (

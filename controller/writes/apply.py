@@ -75,7 +75,10 @@ class Apply(msgspec.Struct):
                     if live:
                         uid = live.metadata["uid"]
                         return await self._edit(informer, key, intent, live, guard, tries_left > 0)
-                    return await self._create(kind, informer, key, intent, tries_left > 0)
+                    preconditions = await self._as_child(intent) if metadata.get("ownerReferences") else {}
+                    request = self._request(kind, intent, preconditions)
+                    _, reply = await self.sender.send(request, retrying=tries_left > 0)
+                    return self._created(kind, informer, key, intent, reply)
                 except Conflict:
                     if not tries_left:
                         raise
@@ -106,14 +109,14 @@ class Apply(msgspec.Struct):
             self.sender.count(kind, "conflict", key)
             raise vanished(kind, key, "" if was_read or key == self.owner.key else _OR_A_COPY)
 
-    async def _create(
-        self, kind: Kind[Any], informer: Informer, key: str, intent: dict[str, Any], retrying: bool
+    async def _as_child(self, intent: dict[str, Any]) -> dict[str, str]:
+        """The preconditions for creating an object that has owners."""
+        await self.owner.check_creation(intent)
+        return {"resourceVersion": NO_VERSION}
+
+    def _created(
+        self, kind: Kind[Any], informer: Informer, key: str, intent: dict[str, Any], reply: bytes
     ) -> Any:
-        preconditions = {}
-        if intent["metadata"].get("ownerReferences"):
-            await self.owner.check_creation(intent)
-            preconditions["resourceVersion"] = NO_VERSION
-        _, reply = await self.sender.send(self._request(kind, intent, preconditions), retrying=retrying)
         if not self.dry_run:
             self.sender.created(kind, intent["apiVersion"], reply)
             if informer.differs(key, reply):

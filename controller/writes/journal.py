@@ -18,7 +18,7 @@ Attempt: TypeAlias = tuple[str, str, str, str, str]
 KEEP_VERSIONS = 64
 
 
-class Landed(msgspec.Struct):
+class Landed(msgspec.Struct, gc=False):
     """A write that the server carried out, whether or not it changed anything."""
 
     change: Change
