@@ -9,7 +9,7 @@
 """
 
 import asyncio
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from collections.abc import Hashable
 from typing import Generic, TypeVar
 
@@ -45,7 +45,8 @@ class WorkQueue(Generic[K]):
         self._limiter = limiter or RateLimiter(bucket=TokenBucket(clock=clock))
         self._delays: Delays[K] = Delays(clock, self.add)
         # Ready keys, with the time at which they became ready.
-        self._fresh: OrderedDict[K, float] = OrderedDict()
+        self._fresh: dict[K, float] = {}
+        self._fresh_order: deque[K] = deque()  # none leaves from the middle, so they need no OrderedDict
         self._low: OrderedDict[K, float] = OrderedDict()
         self._processing: dict[K, tuple[float, bool]] = {}  # since when, and whether low
         self._dirty: dict[K, bool] = {}  # added while in progress, and whether low
@@ -93,8 +94,13 @@ class WorkQueue(Generic[K]):
         elif key in self._low:
             if not low:
                 self._fresh[key] = self._low.pop(key)
+                self._fresh_order.append(key)
         else:
-            (self._low if low else self._fresh)[key] = self._now()
+            if low:
+                self._low[key] = self._now()
+            else:
+                self._fresh[key] = self._now()
+                self._fresh_order.append(key)
             self._adds.value += 1
             if self._waiters:
                 self._wake()
@@ -118,7 +124,8 @@ class WorkQueue(Generic[K]):
     def get_nowait(self) -> K | None:
         """Take the next ready key, if there is one. Follow it with `done`."""
         if self._fresh and (not self._low or self._passed < FRESH_TURNS):
-            key, since = self._fresh.popitem(False)
+            key = self._fresh_order.popleft()
+            since = self._fresh.pop(key)
             self._passed += 1
             low = False
         elif self._low:
@@ -160,6 +167,7 @@ class WorkQueue(Generic[K]):
         """Drop all that waits. Workers that wait for an item get `QueueClosed`."""
         self._closed = True
         self._fresh.clear()
+        self._fresh_order.clear()
         self._low.clear()
         self._delays.clear()
         while self._waiters:

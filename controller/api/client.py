@@ -130,11 +130,11 @@ class Client:
         content_type: str = JSON,
         guard: Guard | None = None,
     ) -> tuple[int, bytes]:
-        """Send one request about one object. `query` is already encoded."""
+        """Send one request about one object. `body` is plain JSON, and `query` is already encoded."""
         if (resource := self.discovery.known.get(kind.gvk)) is None:
             resource = await self.discovery.resolve(kind)
         path = resource.path(namespace, name, subresource)
-        data = b"" if body is None else wire.encode(body)
+        data = b"" if body is None else wire.encode_unsorted(body)
         request = Request(
             method, f"{path}?{query}" if query else path, data, content_type, JSON, REQUEST_TIMEOUT, guard
         )
@@ -250,7 +250,7 @@ class Client:
             if with_defaults != plain:
                 live = await self._about("GET", obj, None, subresource=subresource)
                 refuse_unsent_defaults(patch, plain, live)
-        return await self._about("PATCH", obj, patch, subresource=subresource, content_type=content_type)
+        return await self._about("PATCH", obj, plain, subresource=subresource, content_type=content_type)
 
     async def delete(self, obj: Manifest) -> None:
         """Delete the object of that name. Absence is no error."""

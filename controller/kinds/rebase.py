@@ -13,7 +13,7 @@ from quiesce.controller.kinds.kind import kind_of, manifest_of
 from quiesce.controller.kinds.lossy import refuse_lossy_object
 from quiesce.controller.kinds.objects import Resource
 from quiesce.controller.kinds.openapi import OpenApiModel
-from quiesce.controller.kinds.wire import encode
+from quiesce.controller.kinds.wire import decode, encode, encode_unsorted
 
 MAX_LIST_EDITS = 50
 """A list that is edited in more places is replaced whole: diffing it takes time by their square."""
@@ -21,10 +21,11 @@ MAX_LIST_EDITS = 50
 
 def spelled_out(obj: dict[str, Any] | Resource | OpenApiModel) -> dict[str, Any]:
     """`obj` in plain JSON types, with the defaults that its CRD would fill in."""
+    if isinstance(obj, dict) and (manifest := decode(encode_unsorted(obj))) == obj:
+        return manifest  # it has no typed part
     manifest = manifest_of(obj)
-    if manifest != obj:  # it is typed, or may have typed parts
-        refuse_lossy_object(kind_of(obj), obj, manifest)
-        add_defaults(obj, manifest)
+    refuse_lossy_object(kind_of(obj), obj, manifest)
+    add_defaults(obj, manifest)
     return manifest
 
 

@@ -63,6 +63,8 @@ class Page(msgspec.Struct):
 
 decode: Callable[[bytes], dict[str, Any]] = msgspec.json.Decoder().decode
 encode = msgspec.json.Encoder(order="deterministic", enc_hook=fields_of).encode
+encode_unsorted = msgspec.json.Encoder(enc_hook=fields_of).encode
+"""Quicker, for what holds no set and is not compared as bytes."""
 
 
 def reader(parse: Callable[[Data], T], subject: str) -> Callable[[Data], T]:

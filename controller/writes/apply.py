@@ -117,11 +117,12 @@ class Apply(msgspec.Struct):
     def _created(
         self, kind: Kind[Any], informer: Informer, key: str, intent: dict[str, Any], reply: bytes
     ) -> Any:
-        if not self.dry_run:
-            self.sender.created(kind, intent["apiVersion"], reply)
-            if informer.differs(key, reply):
-                self._wake(informer, key)
-        return kind.decode(reply)
+        if self.dry_run:
+            return kind.decode(reply)
+        plain = self.sender.created(kind, intent["apiVersion"], reply)
+        if informer.differs(key, reply):
+            self._wake(informer, key)
+        return kind.decode(reply, plain)
 
     async def _edit(
         self, informer: Informer, key: str, intent: dict[str, Any], live: Live, guard: bool, retrying: bool

@@ -19,7 +19,7 @@ from quiesce.controller.cache.tracking import Change
 from quiesce.controller.errors import ApiError, Conflict, Fenced, NotFound, Vanished
 from quiesce.controller.kinds import wire
 from quiesce.controller.kinds.kind import Kind, kind_of
-from quiesce.controller.kinds.objects import AnyObject, PartialObject, key_of
+from quiesce.controller.kinds.objects import AnyObject, Object, PartialObject, key_of
 from quiesce.controller.writes.classify import Outcome, classify, content, differences
 from quiesce.controller.writes.compare import IsSet, names, sets_of
 from quiesce.controller.writes.counter import WriteCounter
@@ -69,10 +69,7 @@ class Live(msgspec.Struct):
 
     @property
     def identity(self) -> wire.Identity:
-        metadata = self.obj["metadata"]
-        return wire.Identity(
-            metadata["name"], metadata.get("namespace", ""), metadata.get("resourceVersion", "")
-        )
+        return _identity(self.obj["metadata"])
 
     def preconditions(self, guard: bool) -> dict[str, str]:
         """What keeps a write off a namesake and, with `guard`, off another version."""
@@ -284,9 +281,13 @@ class Sender(msgspec.Struct, eq=False):
             landed.managed_fields = live.metadata.get("managedFields", ())
         return after
 
-    def created(self, kind: Kind[Any], api_version: str, reply: bytes) -> None:
-        landed = self._report(kind, api_version, reply, wire.identify(reply).metadata, "create")
+    def created(self, kind: Kind[Any], api_version: str, reply: bytes) -> dict[str, Any] | None:
+        """Returns the reply as a dict, if that is what `kind` decodes into."""
+        plain = wire.decode(reply) if kind.model is Object else None
+        identity = _identity(plain["metadata"]) if plain else wire.identify(reply).metadata
+        landed = self._report(kind, api_version, reply, identity, "create")
         self.count(kind, "changed", landed.change.key, "create")
+        return plain
 
     def deleted(self, live: Live) -> None:
         self._report(live.kind, "", live.raw, live.identity, "delete")
@@ -320,6 +321,12 @@ class Sender(msgspec.Struct, eq=False):
 
 def vanished(kind: Kind[Any], key: str, or_else: str = "") -> Vanished:
     return Vanished(404, "NotFound", f"{kind.kind} {key} has been deleted since it was read{or_else}")
+
+
+def _identity(metadata: dict[str, Any]) -> wire.Identity:
+    return wire.Identity(
+        metadata.get("name", ""), metadata.get("namespace", ""), metadata.get("resourceVersion", "")
+    )
 
 
 def _failure(error: Exception, method: str, gone: bool) -> Outcome:

@@ -78,9 +78,9 @@ class Writer(msgspec.Struct, eq=False):
         _, reply = await self.sender.send(
             Request("POST", kind, namespace, None, manifest, strict=strict, dry_run=dry_run)
         )
-        if not dry_run:
-            self.sender.created(kind, manifest["apiVersion"], reply)
-        return kind.decode(reply)
+        return kind.decode(
+            reply, None if dry_run else self.sender.created(kind, manifest["apiVersion"], reply)
+        )
 
     async def update(self, given: Any, dry_run: bool, strict: bool) -> Any:
         live = await self.sender.live(obj := as_object(given))
