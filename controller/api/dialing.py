@@ -1,6 +1,6 @@
 """Opens a connection to a server: directly, or through an HTTP, HTTPS or SOCKS5 proxy.
 
-The transports are aiofastnet's, on any event loop. Its TLS runs no Python for each record, as uvloop's does.
+The transports are aiofastnet's, on any event loop. uvloop's run Python for each TLS record, which costs more.
 """
 
 import asyncio

@@ -49,9 +49,8 @@ class Cache:
         self.note_change = settings.note_change
         self.strict = strict
         self._by_kind: dict[str, list[Informer]] = {}
-        self._written: dict[
-            str, tuple[int, str]
-        ] = {}  # the newest version, after its length so that it sorts
+        self._written: dict[str, tuple[int, str]] = {}
+        """The newest version of each kind, after its length so that it sorts."""
 
     @property
     def informers(self) -> list[Informer]:

@@ -62,9 +62,7 @@ class Items(Mapping[str, bytes]):
     def prepare(self, raws: dict[str, bytes], count: int, blocks: bool = True) -> Mapping[str, Held]:
         """What to hold for these objects, in a store or a list that has `count` others."""
         small = self._small if count < MANY else 0
-        worth_it = raws
-        if min(map(len, raws.values()), default=small) < small:
-            worth_it = {key: raw for key, raw in raws.items() if len(raw) >= small}
+        worth_it = {key: raw for key, raw in raws.items() if len(raw) >= small}
         if not self.is_large:
             self._list_room -= sum(map(len, worth_it.values()))
             self.is_large = self._list_room < 0

@@ -78,9 +78,8 @@ class Writer(msgspec.Struct, eq=False):
         _, reply = await self.sender.send(
             Request("POST", kind, namespace, None, manifest, strict=strict, dry_run=dry_run)
         )
-        return kind.decode(
-            reply, None if dry_run else self.sender.created(kind, manifest["apiVersion"], reply)
-        )
+        plain = None if dry_run else self.sender.created(kind, manifest["apiVersion"], reply)
+        return kind.decode(reply, plain)
 
     async def update(self, given: Any, dry_run: bool, strict: bool) -> Any:
         live = await self.sender.live(obj := as_object(given))

@@ -1,4 +1,5 @@
 import sys
+from dataclasses import replace
 
 import pytest
 
@@ -42,6 +43,15 @@ async def test_on_somebodys_cluster_it_touches_only_what_it_made_and_removes_it(
             assert [w for w in landed if not (w.namespace + w.name).startswith("quiesce-bench-")] == []
     assert (result.has("repair_us"), len(result.notes)) == (not rival, len(rival))
     assert "Peak RSS" in figures.table(result)
+
+
+async def test_another_checkout_runs_its_own_program_as_the_baseline(tmp_path):
+    (tmp_path / ".venv").symlink_to(sys.prefix)
+    (tmp_path / "examples").mkdir()
+    mark = tmp_path / "it ran"
+    (tmp_path / ca.PUBLISHER).write_text((ROOT / ca.PUBLISHER).read_text() + f"Path({str(mark)!r}).touch()\n")
+    result = await compare.run(ca.PublishCA, [], 1, replace(TINY, baseline=tmp_path))
+    assert list(result.rounds) == ["baseline"] and mark.exists(), result.notes
 
 
 async def test_the_watch_that_times_repairs_never_pauses(cluster, monkeypatch):
