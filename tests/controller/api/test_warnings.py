@@ -36,7 +36,7 @@ async def test_each_is_logged_once_and_counted_every_time(cluster):
     with capture_logs() as logs:
         for name in ("a", "b"):
             await client.create(Deployment.new(name, cluster.namespace, spec=spec))
-    assert warnings(logs) == ['unknown field "spec.paws"', 'unknown field "spec.replicaz"']
+    assert warnings(logs) == ['unknown field "spec.replicaz"', 'unknown field "spec.paws"']
     assert logs[0]["request"] == f"POST /apis/apps/v1/namespaces/{cluster.namespace}/deployments"
     assert client.registry.total(WARNINGS) == 4
 
