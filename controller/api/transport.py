@@ -37,6 +37,9 @@ BATCH_AFTER = 16
 BATCH_RATE = 50.0
 """Lines a second. The run must get `BATCH_AFTER` ahead of it."""
 BATCH_PAUSE = 0.04
+# With several requests under way, a watch brings mostly their echoes, and the workers have enough to do.
+BUSY_REQUESTS = 4
+BUSY_PAUSE = 0.02
 
 Guard: TypeAlias = Callable[[], str | None]
 """Runs just before a request's bytes leave. It raises to stop them, and may return a User-Agent for them."""
@@ -83,6 +86,7 @@ class Transport:
         self._gate = gate
         self._failed = False
         self._requested_at = 0.0
+        self._under_way = 0  # requests, without streams
 
     async def close(self) -> None:
         self._pool.close()
@@ -129,6 +133,8 @@ class Transport:
                 lines = receive(chunk)
                 if self._requested_at > last:
                     drained_at = last = now
+                    if self._under_way >= BUSY_REQUESTS:
+                        connection.batch_reads(BUSY_PAUSE)
                     return
                 drained_at, last = (drained_at if drained_at > now else now) + lines / BATCH_RATE, now
                 if drained_at > now + BATCH_AFTER / BATCH_RATE:
@@ -181,6 +187,7 @@ class Transport:
             if method == "GET" and access.compress and not stream:  # the server packs only what is large
                 more += "Accept-Encoding: gzip\r\n"
             connection = pooled = None if request.upgrade else pool.take()
+            self._under_way += not stream
             try:
                 if connection is None:
                     if guard:
@@ -198,6 +205,7 @@ class Transport:
                     continue
                 raise self._unreachable(method, error) from None
             finally:
+                self._under_way -= not stream
                 if connection is not None:
                     pool.release(connection, access, request.keep_alive)
             code = reply.code

@@ -3,13 +3,15 @@ import gc
 import random
 import subprocess
 import sys
+from functools import partial
 from unittest.mock import Mock
 
+import anyio
 import psutil
 import pytest
 import uvloop
 
-from quiesce.controller import Client, ConfigMap, Namespace
+from quiesce.controller import Client, ConfigMap, Namespace, for_each
 from quiesce.controller.api.connections import READ_BYTES, Connection, Gate
 from quiesce.controller.api.dialing import dial
 from quiesce.controller.testing import eventually
@@ -97,6 +99,34 @@ async def test_a_long_reply_ends_whole_though_it_is_read_in_batches(cluster):
         assert await cluster.client.get(ConfigMap, made.name, made.namespace) == made
         assert await cluster.client.get(Namespace, "default")
         await cluster.client.delete(made)
+
+
+async def test_a_watch_is_read_in_batches_only_while_several_requests_are_under_way(cluster, monkeypatch):
+    pauses, seen, client, batch_reads = [], bytearray(), cluster.client, Connection.batch_reads
+    monkeypatch.setattr("quiesce.controller.api.transport.BATCH_AFTER", 10**6)  # the other reason for batches
+    monkeypatch.setattr(Connection, "batch_reads", lambda *given: pauses.append(batch_reads(*given)))
+
+    async def create(name):
+        await client.create(ConfigMap.new(name, cluster.namespace))
+
+    path = f"/api/v1/namespaces/{cluster.namespace}/configmaps?watch=true"
+    async with anyio.create_task_group() as tasks:
+        stream = partial(client.transport.stream, accept="application/json", idle=60)
+        for _ in range(5):  # watches are no requests under way
+            tasks.start_soon(stream, path, lambda chunk: seen.extend(chunk) or 0)
+        assert not await for_each([f"burst-{number}" for number in range(200)], create, 8)
+        await eventually(lambda: seen.count(b"\n") == 5 * 200)
+        assert pauses
+
+        for _ in range(5):  # nor are those that were given up
+            asyncio.get_running_loop().call_soon((given_up := asyncio.create_task(client.version())).cancel)
+            await asyncio.wait([given_up])
+        pauses.clear()
+        for number in range(20):
+            await create(f"lone-{number}")
+        await eventually(lambda: seen.count(b"\n") == 5 * 220)
+        assert not pauses
+        tasks.cancel_scope.cancel()
 
 
 @pytest.mark.parametrize("size", [100, READ_BYTES - 100])
