@@ -50,6 +50,7 @@ async def run(
             async with job.loaded():
                 for number in range(1, rounds + 1):
                     running = [name for name in running if await _round(job, name, number, result)]
+                    running.reverse()  # so that none always goes first
     return result
 
 

@@ -23,6 +23,7 @@ from quiesce.controller.testing import ControlPlane, Process, free_port
 
 PACE = 100
 SLOW_WRITE = 0.02
+COLLECT_GARBAGE = "/debug/pprof/heap?gc=1"
 READS = ("get", "list", "watch")
 AUDIT_POLICY = {
     "apiVersion": "audit.k8s.io/v1",
@@ -141,6 +142,8 @@ class Trial:
                     await damage(turn)
                 waits.append(time.perf_counter() - started)
 
+        if self._stage.plane:  # else the p99 shows whose repairs the server's next collection fell into
+            await self._stage.client.transport.request("GET", COLLECT_GARBAGE)
         found = await self.cost("repair", count, one_at_a_time())
         return found | {"p50_ms": percentile(waits, 0.5) * 1e3, "p99_ms": percentile(waits, 0.99) * 1e3}
 
